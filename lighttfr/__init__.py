@@ -1,0 +1,66 @@
+"""Write and read TFRecord files from NumPy arrays, byte-compatible with TensorFlow, without TensorFlow."""
+
+import importlib as _importlib
+import types as _types
+
+from ._arrays.field import Field
+from ._arrays.ragged import Ragged
+from ._dataset import Dataset
+from ._errors import (
+    CorruptRecordError,
+    DecodeError,
+    Loss,
+    SchemaError,
+    TFRecordError,
+    TFRecordWarning,
+    TruncatedRecordError,
+)
+from ._reader import Reader, load
+from ._record_reader import RecordReader, count
+from ._recovery import Report, repair, verify
+from ._save import save, shard_paths
+from ._shards import ShardWriter
+from ._single import decode, encode, parse_tensor, serialize_tensor
+from ._writer import RecordWriter, Writer
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "CorruptRecordError",
+    "Dataset",
+    "DecodeError",
+    "Field",
+    "Loss",
+    "Ragged",
+    "Reader",
+    "RecordReader",
+    "RecordWriter",
+    "Report",
+    "SchemaError",
+    "ShardWriter",
+    "TFRecordError",
+    "TFRecordWarning",
+    "TruncatedRecordError",
+    "Writer",
+    "count",
+    "decode",
+    "encode",
+    "load",
+    "parse_tensor",
+    "repair",
+    "save",
+    "serialize_tensor",
+    "shard_paths",
+    "verify",
+]
+
+# Tracebacks and pickles then show the public name, which stays when files move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
+
+
+def __getattr__(name: str) -> _types.ModuleType:
+    """Import a submodule on first use, so that `import lighttfr` waits for none of their dependencies."""
+    if name in ("arrow", "codegen", "compat", "example_pb2", "images", "ray", "tfds", "torch"):
+        return _importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,165 @@
+"""What a user declares about a feature."""
+
+import math
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._errors import SchemaError
+from .._wire.tensor import numpy_dtype
+from . import dtypes
+
+Shape: TypeAlias = tuple[int | None, ...]
+
+_ENCODINGS = (None, "list", "raw", "tensor")
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Field:
+    """What is known about one feature. Whatever is left as None is inferred.
+
+    dtype: a NumPy dtype, "bytes" or "str". Values are cast to it; one that does not fit is an error.
+    shape: of one record's value. None is a dimension that varies. A string names the feature that holds a dimension,
+        as in ("height", "width", 3), or the whole shape, as in "x_shape".
+    encoding: "list", "raw" or "tensor".
+    default: what a record that lacks the feature is read as.
+    optional: whether a record may lack the feature although its shape is fixed and it has no default.
+    sequence: store it as a feature list, whose steps are the value's first axis. The shape then starts with None,
+        which is put there if it is left out.
+    """
+
+    dtype: Any
+    shape: tuple[int | str | None, ...] | str | None
+    encoding: str | None
+    default: Any
+    optional: bool
+    sequence: bool
+
+    def __init__(
+        self,
+        dtype: Any = None,
+        shape: Any = None,
+        *,
+        encoding: str | None = None,
+        default: Any = None,
+        optional: bool = False,
+        sequence: bool = False,
+    ) -> None:
+        dtype, shape = _parse_dtype(dtype), _parse_shape(shape)
+        if sequence and isinstance(shape, tuple) and (not shape or isinstance(shape[0], int)):
+            shape = (None, *shape)
+        vars(self).update(dtype=dtype, shape=shape, encoding=check_encoding(encoding), default=default)
+        vars(self).update(optional=bool(optional), sequence=bool(sequence))
+
+    @property
+    def stored_as(self) -> str | None:
+        """`encoding`, or else the encoding that this dtype and shape have by default."""
+        name = dtype_name(self)
+        scalar = self.shape == ((None,) if self.sequence else ())
+        return self.encoding or (name and dtypes.default_encoding(name, scalar))
+
+    def __repr__(self) -> str:
+        arguments = [repr(dtype_name(self)), *([] if self.shape is None else [repr(self.shape)])]
+        default = self.default.tolist() if isinstance(self.default, np.ndarray | np.generic) else self.default
+        options = {"encoding": self.encoding, "default": default}
+        options |= {"optional": self.optional or None, "sequence": self.sequence or None}
+        arguments += [f"{name}={value!r}" for name, value in options.items() if value is not None]
+        return f"Field({', '.join(arguments)})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Field) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+
+Schema: TypeAlias = Mapping[str, Field]
+
+
+def check_encoding(encoding: str | None) -> str | None:
+    if encoding not in _ENCODINGS:
+        raise SchemaError(f"encoding must be 'list', 'raw' or 'tensor'; got {encoding!r}")
+    return encoding
+
+
+def _parse_dtype(dtype: Any) -> Any:
+    if dtype is None:
+        return None
+    try:
+        parsed = numpy_dtype(dtype) if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype)
+    except TypeError:
+        raise SchemaError(f"a Field's dtype is a NumPy dtype, 'bytes' or 'str'; got {dtype!r}") from None
+    if parsed.kind in "SUT":
+        return "bytes" if parsed.kind == "S" else "str"
+    return numpy_dtype(dtypes.name_of(parsed))
+
+
+def _parse_shape(shape: Any) -> Any:
+    if shape is None or isinstance(shape, str):
+        return shape
+    try:
+        sizes = shape if np.iterable(shape) else [shape]
+        parsed = tuple(size if size is None or isinstance(size, str) else operator.index(size) for size in sizes)
+    except TypeError:
+        raise SchemaError(f"a Field's shape holds integers, None or feature names; got {shape!r}") from None
+    if any(isinstance(size, int) and size < -1 for size in parsed):
+        raise SchemaError(f"a Field's shape has no negative sizes; got {shape!r}")
+    return tuple(None if size == -1 else size for size in parsed)
+
+
+UNDECLARED = Field()
+
+
+def check_schema(schema: Schema | None) -> dict[str, Field]:
+    if schema is not None and not isinstance(schema, Mapping):
+        raise SchemaError(f"a schema maps names to Fields, as in {{'x': Field('float32', (2, 10))}}; got {schema!r}")
+    for name, field in (schema or {}).items():
+        if not isinstance(field, Field):
+            raise SchemaError(f"expected a Field, such as Field('float32', (2, 10)); got {field!r}", feature=name)
+    return dict(schema or {})
+
+
+def dtype_name(field: Field) -> str | None:
+    return field.dtype if field.dtype is None or isinstance(field.dtype, str) else dtypes.name_of(field.dtype)
+
+
+def dimension_names(field: Field) -> list[str]:
+    """The features that hold this one's shape."""
+    return [field.shape] if isinstance(field.shape, str) else [s for s in field.shape or () if isinstance(s, str)]
+
+
+def literal_shape(field: Field) -> Shape | None:
+    """The declared shape, unless other features hold it."""
+    return None if field.shape is None or dimension_names(field) else field.shape  # type: ignore[return-value]
+
+
+def may_be_absent(field: Field) -> bool:
+    return field.optional or field.default is not None or (isinstance(field.shape, tuple) and None in field.shape)
+
+
+def is_required(field: Field) -> bool:
+    return field.shape is not None and not may_be_absent(field)
+
+
+def matches(shape: Shape, pattern: Shape) -> bool:
+    return len(shape) == len(pattern) and all(b is None or a == b for a, b in zip(shape, pattern, strict=True))
+
+
+def resolve_shape(count: int, stored: tuple[int, ...] | None, declared: Shape | None) -> tuple[int, ...]:
+    """The shape of `count` values, from the shape that was stored with them and the one that is declared."""
+    if declared is None:
+        return stored if stored is not None else () if count == 1 else (count,)
+    if stored is not None and len(stored) == len(declared):
+        if not matches(stored, declared):
+            raise SchemaError(f"the stored shape is {stored}, but the Field declares {declared}")
+        return stored
+    known = math.prod(size for size in declared if size is not None)
+    if declared.count(None) > 1:
+        raise SchemaError(f"no shape is stored, and {declared} leaves more than one dimension open")
+    shape = tuple(count // max(known, 1) if size is None else size for size in declared)
+    if math.prod(shape) != count:
+        raise SchemaError(f"the record has {count} values, which do not fill the declared shape {declared}")
+    return shape

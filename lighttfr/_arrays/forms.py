@@ -1,0 +1,167 @@
+"""Choosing how a value is stored. A `Chooser` remembers its choices, so that no feature changes its kind of list."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._errors import SchemaError, TFRecordError, list_names, locate, warn
+from .._wire.lists import Kind
+from . import companions, dtypes
+from .field import (
+    UNDECLARED,
+    Field,
+    Schema,
+    Shape,
+    check_encoding,
+    check_schema,
+    dimension_names,
+    dtype_name,
+    is_required,
+    matches,
+)
+from .values import Value, as_value
+
+
+class Form(NamedTuple):
+    """`rounding` is whether the cast to `dtype` was asked for, and so may round."""
+
+    dtype: str
+    encoding: str
+    sequence: bool
+    plain: bool
+    rounding: bool
+
+    @property
+    def kind(self) -> Kind:
+        return dtypes.list_kind(self.dtype) if self.encoding == "list" else Kind.BYTES
+
+    @property
+    def has_float64(self) -> bool:
+        return self.encoding == "list" and dtypes.is_double(self.dtype) and not self.plain
+
+
+class Held(NamedTuple):
+    """What a feature was first written as."""
+
+    kind: Kind
+    double: bool
+    sequence: bool
+
+
+class Chooser:
+    def __init__(self, schema: Schema | None, encoding: str | None, plain: bool) -> None:
+        self.schema = check_schema(schema)
+        self.has_named_dimensions = any(map(dimension_names, self.schema.values()))
+        self.held: dict[str, Held] = {}
+        self._encoding = check_encoding(encoding)
+        self._plain = plain
+        self._required = [name for name, field in self.schema.items() if is_required(field)]
+        self._warned = False
+
+    def field(self, name: str) -> Field:
+        return self.schema.get(name, UNDECLARED)
+
+    def is_sequence(self, name: str) -> bool:
+        return self.field(name).sequence or (name in self.held and self.held[name].sequence)
+
+    def choose(self, name: str, dtype: str | None, shape: Shape, sequence: bool) -> Form | None:
+        """The form for values of this dtype and shape, or None for a feature with no kind. See also `hold`."""
+        self._check_name(name)
+        field, held = self.field(name), self.held.get(name)
+        sequence = sequence or self.is_sequence(name)
+        _check_shape(field, shape, sequence, untyped=dtype is None)
+        declared = dtype_name(field)
+        dtype = declared or dtype
+        if dtype is None:
+            return None
+        if held and held.kind is Kind.FLOAT and not declared and dtypes.is_integer(dtype):
+            dtype = "float64" if held.double or self._plain else "float32"
+        encoding = self._choose_encoding(field, dtype, len(shape) == int(sequence), held)
+        form = Form(dtype, encoding, sequence, self._plain, rounding=bool(declared))
+        if held and (held.kind, held.sequence) != (form.kind, sequence):
+            raise _changed_kind(name, held, form)
+        return form
+
+    def hold(self, forms: Iterable[tuple[str, Form | None]]) -> None:
+        """These forms were written."""
+        for name, form in forms:
+            if form and name not in self.held:
+                self.held[name] = Held(form.kind, dtypes.is_double(form.dtype), form.sequence)
+
+    def check_required(self, present: Iterable[str]) -> None:
+        if self._required:
+            check_present(self._required, set(present))
+
+    def add_dimensions(self, example: Mapping[str, Any]) -> dict[str, Any]:
+        """Fill in the features that a Field names as holding its shape, or check them if they are there."""
+        result = dict(example)
+        for name, field in self.schema.items():
+            try:
+                value = as_value(example.get(name), field.sequence) if dimension_names(field) else None
+            except TFRecordError as error:
+                raise locate(error, feature=name) from None
+            if value is None or field.shape is None:
+                continue
+            shape = value.data.shape
+            sizes = {field.shape: np.array(shape)} if isinstance(field.shape, str) else dict(zip(field.shape, shape))  # noqa: B905
+            for holder in filter(sizes.__contains__, dimension_names(field)):
+                given = as_value(result.get(holder))
+                if given is None:
+                    result[holder] = sizes[holder]
+                elif not np.array_equal(np.ravel(given.data), np.ravel(sizes[holder])):  # type: ignore[arg-type]
+                    raise SchemaError(f"its shape is {shape}, but {holder!r} says {given.data}", feature=name)
+        return result
+
+    def warn_of_overflow(self, name: str) -> None:
+        if not self._warned:
+            self._warned = True
+            kept = "is lost" if self._plain else "is kept exactly, but TensorFlow's FixedLenFeature sees inf"
+            warn(f"feature {name!r}: a value too large for float32 {kept}; encoding='raw' stores doubles as they are")
+
+    def _choose_encoding(self, field: Field, dtype: str, scalar: bool, held: Held | None) -> str:
+        if dtype in dtypes.TEXT:
+            return "tensor" if field.encoding == "tensor" else "list"
+        # TensorFlow has no tensors of times.
+        general = None if self._encoding == "tensor" and dtypes.is_time(dtype) else self._encoding
+        continues_list = held is not None and held.kind == dtypes.list_kind(dtype)
+        return field.encoding or general or ("list" if continues_list else dtypes.default_encoding(dtype, scalar))
+
+    def _check_name(self, name: str) -> None:
+        if not isinstance(name, str) or name.encode(errors="replace").decode() != name:
+            raise SchemaError(f"a feature's name must be a str that UTF-8 can hold; got {name!r}")
+        if name.endswith(companions.SUFFIXES) and not self._plain:
+            raise SchemaError("this ending is reserved for companions; rename the feature, or pass plain=True")
+
+
+def check_present(required: Iterable[str], present: set[str]) -> None:
+    for name in required:
+        if name not in present:
+            advice = "check the name, or give its Field a default or optional=True"
+            raise SchemaError(f"missing; {advice}. The features present are: {list_names(present)}", feature=name)
+
+
+def convert(value: Value, form: Form) -> Value:
+    return value.cast(form.dtype, rounding=form.rounding)
+
+
+def _check_shape(field: Field, shape: Shape, sequence: bool, untyped: bool) -> None:
+    if sequence and (not shape or None in shape[2:]):
+        raise SchemaError("a feature list needs a first axis of steps, which may differ only in their own first axis")
+    if isinstance(field.shape, tuple):
+        pattern = tuple(size if isinstance(size, int) else None for size in field.shape)
+        # `[]` is no rows of any shape.
+        if not matches(shape, pattern[:1] if untyped and shape == (0,) else pattern):
+            raise SchemaError(f"the value has shape {shape}, but the Field declares {field.shape}")
+
+
+def _changed_kind(name: str, held: Held, form: Form) -> SchemaError:
+    if held.sequence != form.sequence:
+        was, now, field = "plain feature", "feature list", Field(sequence=True)
+    else:
+        raw = "raw" if form.kind is Kind.BYTES and form.dtype not in dtypes.TEXT else None
+        was, now, field = str(held.kind), f"{form.kind} ({form.dtype})", Field(form.dtype, encoding=raw)
+    return SchemaError(
+        f"this value would change it from {was} to {now}, and TensorFlow cannot parse a file that mixes "
+        f"them; convert the value, or start the file with schema={{{name!r}: {field!r}}}"
+    )

@@ -1,0 +1,122 @@
+"""Rows of unequal length."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._bytes import Array, offsets_of
+
+
+class Ragged:
+    """Rows of unequal length: row `i` is `values[row_splits[i]:row_splits[i + 1]]`.
+
+    The layout is that of `tf.RaggedTensor` and of Arrow lists. `values` may have further axes, or be a `Ragged` itself.
+    `sequence` marks a column whose rows are the steps of a feature list, so that it is written as one again.
+    """
+
+    __slots__ = ("row_splits", "sequence", "values")
+
+    def __init__(self, values: Any, row_splits: Any, *, sequence: bool = False) -> None:
+        if not isinstance(values, Ragged | np.ndarray):
+            array = np.asarray(values)
+            # Dtypes S and U drop trailing NULs.
+            values = np.array(values, object) if array.dtype.kind in "SU" else array
+        splits = np.asarray(row_splits)
+        if splits.ndim != 1 or splits.dtype.kind not in "iu" or not values.shape:
+            raise ValueError("row_splits must be a 1-D array of integers, and values must have a first axis")
+        if not len(splits) or splits[0] != 0 or splits[-1] != len(values) or (splits[1:] < splits[:-1]).any():
+            raise ValueError(f"row_splits must ascend from 0 to the number of values, {len(values)}")
+        self.values: Any = values
+        self.row_splits: Array = splits.astype(np.int64, copy=False)
+        self.sequence = sequence
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The dtype of the values."""
+        dtype: np.dtype[Any] = self.values.dtype
+        return dtype
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """The number of rows, None, and the further dimensions of the values."""
+        return (len(self), None, *self.values.shape[1:])
+
+    def __len__(self) -> int:
+        return len(self.row_splits) - 1
+
+    def __iter__(self) -> Iterator[Any]:
+        values = self.values
+        return (values[start:stop] for start, stop in pairwise(self.row_splits.tolist()))
+
+    def __getitem__(self, index: Any) -> Any:
+        """A row, or for a slice, an index array or a mask, a `Ragged` of those rows."""
+        if isinstance(index, slice) and index.step in (None, 1):
+            start, stop, _ = index.indices(len(self))
+            splits = self.row_splits[start : max(start, stop) + 1]
+            return unchecked(self.values[splits[0] : splits[-1]], splits - splits[0], self.sequence)
+        if isinstance(index, slice) or np.ndim(index):
+            rows = [self[row] for row in np.arange(len(self))[index].tolist()]
+            return from_rows(rows, self.sequence) if rows else self[:0]
+        row = range(len(self))[operator.index(index)]
+        return self.values[self.row_splits[row] : self.row_splits[row + 1]]
+
+    def to_list(self) -> list[Any]:
+        """Nested Python lists."""
+        return [row.to_list() if isinstance(row, Ragged) else row.tolist() for row in self]
+
+    def to_padded(self, fill: Any = 0) -> Array:
+        """An array in which every row is filled up to the length of the longest."""
+        values = self.values.to_padded(fill) if isinstance(self.values, Ragged) else self.values
+        lengths = np.diff(self.row_splits)
+        padded = np.empty((len(self), lengths.max(initial=0), *values.shape[1:]), values.dtype)
+        padded.fill(fill)
+        padded[np.arange(padded.shape[1]) < lengths[:, None]] = values
+        return padded
+
+    def __repr__(self) -> str:
+        return f"Ragged({self.values!r}, {self.row_splits!r}{', sequence=True' if self.sequence else ''})"
+
+
+Nested: TypeAlias = Array | Ragged
+
+
+def unchecked(values: Nested, row_splits: Array, sequence: bool = False) -> Ragged:
+    """For parts that are known to be sound."""
+    ragged = object.__new__(Ragged)
+    ragged.values, ragged.row_splits, ragged.sequence = values, row_splits, sequence
+    return ragged
+
+
+def from_rows(rows: Sequence[Nested], sequence: bool = False) -> Ragged:
+    return unchecked(concatenate(rows), offsets_of(np.fromiter(map(len, rows), np.int64, len(rows))), sequence)
+
+
+def from_dense(array: Array) -> Ragged:
+    """Scalars become rows of one value."""
+    width = array.shape[1] if array.ndim > 1 else 1
+    return unchecked(array.reshape(len(array) * width, *array.shape[2:]), np.arange(len(array) + 1) * width)
+
+
+def concatenate(parts: Sequence[Any]) -> Any:
+    if not isinstance(parts[0], Ragged):
+        return np.concatenate(parts)
+    lengths = np.concatenate([np.diff(part.row_splits) for part in parts])
+    return unchecked(concatenate([part.values for part in parts]), offsets_of(lengths))
+
+
+def leaves(nested: Nested) -> Array:
+    return leaves(nested.values) if isinstance(nested, Ragged) else nested
+
+
+def with_leaves(nested: Nested, values: Array) -> Any:
+    if isinstance(nested, Ragged):
+        return unchecked(with_leaves(nested.values, values), nested.row_splits, nested.sequence)
+    return values
+
+
+def objects(items: Sequence[Any]) -> Array:
+    """A 1-D object array, whatever the items are."""
+    return np.fromiter(items, object, len(items))

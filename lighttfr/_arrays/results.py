@@ -1,0 +1,177 @@
+"""Tables as what the user gets, shaped by the settled schema: a dict for each record, or a dict of columns."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from .._bytes import Array, offsets_of
+from .._errors import SchemaError
+from .._wire.tensor import numpy_dtype
+from . import ragged
+from .inference import Settled
+from .ragged import Ragged
+from .restore import Restored
+from .table import Column, Table
+from .traits import Trait, conform, depth, merge, reshapes
+
+# Columns take room for missing values too. They may take this much, or this many times what the values take.
+_MOST_FILLER = 1 << 28
+_MOST_FILLER_RATIO = 100
+
+
+def to_example(record: Restored, settled: Settled) -> dict[str, Any]:
+    """One record, which the schema covers already."""
+    values = record.values
+    for name, own in record.traits.items():
+        trait = settled.traits.get(name, own)
+        if trait is not own and reshapes(own, trait):
+            values[name] = conform(values[name], trait)
+    for name in (*record.kindless, *settled.defaults):
+        if name not in values and (value := _stand_in(name, settled, name in record.kindless)) is not None:
+            values[name] = value
+    return {name: values[name] for name in sorted(values)}
+
+
+def to_examples(table: Table, settled: Settled) -> Iterator[dict[str, Any]]:
+    names = sorted({*table.columns, *table.kindless, *settled.defaults})
+    columns = [table.columns.get(name) for name in names]
+    if names and all(column and len(column.rows) == table.size for column in columns):
+        values = [_values(table.columns[name], settled.traits.get(name)) for name in names]
+        return map(dict, map(zip, repeat(names), zip(*values, strict=True)))
+    examples: list[dict[str, Any]] = [{} for _ in range(table.size)]
+    for name, column in zip(names, columns, strict=True):
+        if column:
+            for row, value in zip(column.rows.tolist(), _values(column, settled.traits.get(name)), strict=True):
+                examples[row][name] = value
+        kindless = set(table.kindless[name].tolist() if name in table.kindless else ())
+        if name in settled.defaults or (kindless and _stand_in(name, settled, True) is not None):
+            for row in range(table.size) if name in settled.defaults else kindless:
+                if name not in examples[row]:
+                    examples[row][name] = _stand_in(name, settled, row in kindless)
+    return iter(examples)
+
+
+def _values(column: Column, trait: Trait | None) -> Iterable[Any]:
+    trait, data = trait or column.trait, column.data
+    if isinstance(data, Ragged) or not reshapes(column.trait, trait):
+        return data
+    return (
+        [conform(value, trait) for value in data]
+        if isinstance(data, list)
+        else data.reshape(len(data), *data.shape[1:] or (1,))
+    )
+
+
+def _stand_in(name: str, settled: Settled, kindless: bool) -> Any:
+    trait = settled.trait(name)
+    if name in settled.defaults:
+        return settled.default(name, trait)
+    return _no_rows(trait) if kindless and depth(trait) else None
+
+
+def _no_rows(trait: Trait) -> Any:
+    """An empty value, for a trait whose first dimension varies."""
+    assert trait.shape is not None and trait.dtype is not None
+    empty = np.empty([size or 0 for size in trait.shape], numpy_dtype(trait.dtype))
+    return conform(empty, trait)
+
+
+def to_columns(tables: list[Table], settled: Settled) -> dict[str, Any]:
+    size = 0
+    pieces: dict[str, list[tuple[int, Column]]] = {name: [] for name in settled.names()}
+    for table in tables:
+        for name, column in table.columns.items():
+            pieces.setdefault(name, []).append((size, column))
+        size += table.size
+    # From here each piece is let go as soon as it has been copied.
+    tables.clear()
+    traits = {name: _trait(name, parts, settled) for name, parts in pieces.items()}
+    _check_filler(pieces, traits, size)
+    return {name: _column(name, pieces.pop(name), traits[name], size, settled) for name in sorted(pieces)}
+
+
+def _trait(name: str, parts: list[tuple[int, Column]], settled: Settled) -> Trait:
+    if name in settled.traits or not parts:
+        return settled.trait(name)
+    return reduce(merge, [column.trait for _, column in parts])
+
+
+def _check_filler(pieces: dict[str, list[tuple[int, Column]]], traits: dict[str, Trait], size: int) -> None:
+    filler = held = 0
+    for name, parts in pieces.items():
+        trait = traits[name]
+        cell = 8 * (math.prod(trait.shape) if depth(trait) == 0 else 1)  # type: ignore[arg-type]
+        present = sum([len(column.rows) for _, column in parts])
+        filler, held = filler + cell * (size - present), held + cell * present
+    if filler > max(_MOST_FILLER, _MOST_FILLER_RATIO * held):
+        raise SchemaError(
+            f"{len(pieces)} features over {size} records are so sparse that columns would be nearly all filler; "
+            "iterate over a Reader, take smaller batches, or choose some with features=[...]"
+        )
+
+
+def _column(name: str, parts: list[tuple[int, Column]], trait: Trait, size: int, settled: Settled) -> Any:
+    levels = depth(trait)
+    data = _join([column.data for _, column in parts], trait)
+    default = settled.default(name, trait) if name in settled.defaults else None
+    if len(data) < size or (levels == 0 and default is None and settled.may_lack(name)):
+        rows = np.concatenate([np.empty(0, np.int64), *(column.rows + start for start, column in parts)])
+        if levels == 0:
+            return _fill_dense(data, rows, size, default)
+        if levels and default is None:
+            lengths = np.zeros(size, np.int64)
+            lengths[rows] = np.diff(data.row_splits)
+            data = ragged.unchecked(data.values, offsets_of(lengths))
+        else:
+            values = dict(zip(rows.tolist(), data, strict=True))
+            data = _join(
+                [[values[row] if row in values else settled.default(name, trait) for row in range(size)]], trait
+            )
+    return ragged.unchecked(data.values, data.row_splits, trait.sequence) if levels else data
+
+
+def _fill_dense(data: Array, rows: Array, size: int, default: Any) -> Array:
+    filled = data
+    if len(data) < size:
+        filled = np.zeros((size, *data.shape[1:]), data.dtype)
+        if default is not None:
+            filled[...] = ragged.objects([default]) if isinstance(default, bytes | str) else default
+        elif data.dtype == object:
+            filled.fill("" if len(data) and data.size and isinstance(data.flat[0], str) else b"")
+        filled[rows] = data
+    if default is not None:
+        return filled
+    mask = np.ones(filled.shape, bool)
+    mask[rows] = False
+    return np.ma.MaskedArray(filled, mask)
+
+
+def _join(parts: list[Any], trait: Trait) -> Any:
+    """Pieces of a column, as one piece in the form that the trait calls for."""
+    levels = depth(trait)
+    if levels is None:
+        return ragged.objects([None if value is None else conform(value, trait) for part in parts for value in part])
+    assert trait.shape is not None and trait.dtype is not None
+    dtype = numpy_dtype(trait.dtype)
+    if not parts:
+        return (
+            ragged.unchecked(_no_rows(trait), np.zeros(1, np.int64)) if levels else np.empty((0, *trait.shape), dtype)
+        )  # type: ignore[arg-type]
+    shaped = [_in_form(part, trait, levels) for part in parts]
+    shaped = [
+        part if part.dtype == dtype else ragged.with_leaves(part, ragged.leaves(part).astype(dtype)) for part in shaped
+    ]
+    return shaped[0] if len(shaped) == 1 else ragged.concatenate(shaped)
+
+
+def _in_form(data: Any, trait: Trait, levels: int) -> Any:
+    if not isinstance(data, list):
+        return ragged.from_dense(data) if levels and isinstance(data, np.ndarray) else data
+    if levels:
+        return ragged.from_rows([conform(value, trait) for value in data])
+    assert trait.dtype is not None
+    return ragged.objects(data) if isinstance(data[0], bytes | str) else np.array(data, numpy_dtype(trait.dtype))

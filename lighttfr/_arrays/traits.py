@@ -1,0 +1,69 @@
+"""What has been seen of a feature, and what follows when more is seen."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import dtypes, ragged
+from .field import Shape
+
+
+class Trait(NamedTuple):
+    """A None is something that differs between records. A feature list's shape starts with None for its steps."""
+
+    dtype: str | None
+    shape: Shape | None
+    encoding: str | None
+    sequence: bool = False
+
+
+@lru_cache(maxsize=4096)
+def merge(a: Trait, b: Trait) -> Trait:
+    """The narrowest trait that covers both."""
+    if a.sequence != b.sequence or a.shape is None or b.shape is None:
+        shape = None
+    else:
+        steps = int(a.sequence)
+        inner = _merge_shapes(a.shape[steps:], b.shape[steps:])
+        shape = None if inner is None else a.shape[:steps] + inner
+    return Trait(_merge_dtypes(a, b), shape, a.encoding if a.encoding == b.encoding else None, a.sequence or b.sequence)
+
+
+def _merge_shapes(a: Shape, b: Shape) -> Shape | None:
+    if len(a) != len(b):
+        return (None,) if len(a) + len(b) == 1 else None
+    return tuple(x if x == y else None for x, y in zip(a, b, strict=True))
+
+
+def _merge_dtypes(a: Trait, b: Trait) -> str | None:
+    # An empty object array cannot tell its writer that it is one of str.
+    if {a.dtype, b.dtype} == set(dtypes.TEXT) and 0 in ((a if a.dtype == "bytes" else b).shape or ()):
+        return "str"
+    return dtypes.promote(a.dtype, b.dtype) if a.dtype and b.dtype else None
+
+
+@lru_cache(maxsize=4096)
+def depth(trait: Trait) -> int | None:
+    """How many levels of Ragged a column of this trait has. None means an object array."""
+    if trait.shape is None or trait.dtype is None:
+        return None
+    levels = trait.shape.count(None)
+    return levels if levels <= 1 + trait.sequence and None not in trait.shape[levels:] else None
+
+
+@lru_cache(maxsize=4096)
+def reshapes(own: Trait, settled: Trait) -> bool:
+    """Whether values that have their `own` trait may have to change to fit the settled one."""
+    if settled.sequence:
+        return depth(settled) == 2
+    return settled.shape == (None,) and (own.shape is None or own.shape in ((), (None,)))
+
+
+def conform(value: Any, settled: Trait) -> Any:
+    """A scalar as the list of one that it is in other records; even steps as the Ragged that they are in others."""
+    if settled.sequence:
+        return ragged.from_dense(value) if depth(settled) == 2 and isinstance(value, np.ndarray) else value
+    if settled.shape != (None,) or isinstance(value, np.ndarray):
+        return value
+    return value.reshape(1) if isinstance(value, np.generic) else ragged.objects([value])

@@ -1,0 +1,114 @@
+"""Moving many byte ranges at once with NumPy. The framing and the wire format are both built from these steps."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+# A buffer that is read through windows has this many spare bytes at its end, so a window never runs off it.
+PADDING = 128
+# Above this mean size, one Python slice a range beats one index a byte.
+_SLICE_FROM = 48
+
+
+def windows(data: Array, dtype: Any) -> Array:
+    """A view whose item `i` is the `dtype` that starts at byte `i`. Indexing it gathers; assigning scatters."""
+    item = np.dtype(dtype)
+    return np.ndarray((len(data) - item.itemsize + 1,), item, data, strides=(1,))
+
+
+def bytes_of(array: Array) -> Array:
+    """An array's items as flat little-endian bytes in C order, copied only if they are not laid out so already."""
+    if array.dtype.byteorder == ">" or not np.little_endian:
+        array = array.astype(array.dtype.newbyteorder("<"))
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def offsets_of(sizes: Array) -> Array:
+    """Where each item starts when all are laid end to end, and then the total."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def common(values: Array) -> int | None:
+    """The one value that every item has, if there is one."""
+    return int(values[0]) if len(values) and not np.count_nonzero(values != values[0]) else None
+
+
+@lru_cache
+def _prefix_masks(words: int) -> Array:
+    keep = np.arange(8 * words) < np.arange(8 * words + 1)[:, None]
+    return (keep * np.uint8(0xFF)).view("<u8")
+
+
+class Spans(NamedTuple):
+    """Byte strings that lie in one buffer."""
+
+    data: Array
+    starts: Array
+    sizes: Array
+
+    @staticmethod
+    def packed(data: Array, sizes: Array) -> "Spans":
+        """Strings that lie end to end."""
+        return Spans(data, offsets_of(sizes)[:-1], sizes)
+
+    @staticmethod
+    def of(strings: list[bytes]) -> "Spans":
+        sizes = np.fromiter(map(len, strings), np.int64, len(strings))
+        return Spans.packed(np.frombuffer(b"".join([*strings, bytes(PADDING)]), np.uint8), sizes)
+
+    def select(self, which: Array | slice) -> "Spans":
+        return Spans(self.data, self.starts[which], self.sizes[which])
+
+    def words(self) -> Array:
+        """Strings of up to PADDING bytes as rows of 64-bit words, filled up with zeros."""
+        count = max(1, (int(self.sizes.max()) + 7) // 8)
+        rows: Array = windows(self.data, f"V{8 * count}")[self.starts].view("<u8").reshape(-1, count)
+        rows &= _prefix_masks(count).take(self.sizes, axis=0)
+        return rows
+
+    def views(self) -> list[memoryview]:
+        view = self.data.data
+        return [view[a:b] for a, b in zip(self.starts.tolist(), (self.starts + self.sizes).tolist(), strict=True)]
+
+    def to_list(self) -> list[bytes]:
+        if len(self.sizes) > 32 and self.sizes.max() <= PADDING:
+            # NumPy makes bytes objects fastest from dtype S, which is exact unless a string ends in NUL.
+            ends_in_nul = (self.data.take(self.starts + self.sizes - 1) == 0) & (self.sizes > 0)
+            if not ends_in_nul.any():
+                rows = self.words()
+                strings: list[bytes] = rows.view(f"S{8 * rows.shape[1]}").reshape(-1).tolist()
+                return strings
+        return list(map(bytes, self.views()))
+
+    def join(self) -> Array:
+        """The strings end to end, in a new array."""
+        size = common(self.sizes)
+        if size:
+            return windows(self.data, f"V{size}")[self.starts].view(np.uint8)
+        if self._are_short():
+            return self.data.take(_byte_positions(self.starts, self.sizes))
+        return np.frombuffer(bytearray().join(self.views()), np.uint8)
+
+    def scatter(self, target: Array, positions: Array) -> None:
+        """Copy each string to its position in `target`."""
+        if self._are_short():
+            target[_byte_positions(positions, self.sizes)] = self.join()
+            return
+        view = target.data
+        for position, string in zip(positions.tolist(), self.views(), strict=True):
+            view[position : position + len(string)] = string
+
+    def _are_short(self) -> bool:
+        return bool(self.sizes.sum() <= _SLICE_FROM * len(self.sizes))
+
+
+def _byte_positions(starts: Array, sizes: Array) -> Array:
+    offsets = offsets_of(sizes)
+    positions = np.repeat(starts - offsets[:-1], sizes)
+    positions += np.arange(offsets[-1])
+    return positions

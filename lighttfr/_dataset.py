@@ -1,0 +1,165 @@
+"""Reading any record by its number."""
+
+import operator
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ._arrays.field import Field, Schema
+from ._arrays.inference import Settled
+from ._arrays.results import to_columns, to_example, to_examples
+from ._arrays.table import Table
+from ._bytes import Array
+from ._codec.decoder import Decoder
+from ._errors import TFRecordError, locate
+from ._records.framing import size_limit
+from ._records.index import format_index
+from ._records.lookup import Lookup
+from ._records.outputs import open_output
+from ._records.sources import Source, Target, name_file, resolve
+
+# For fewer records than this, decoding one at a time is quicker.
+_FEWEST_FOR_A_TABLE = 16
+
+
+class Dataset:
+    """Random access to the records of a source, for a PyTorch DataLoader, Grain, or plain indexing.
+
+    `dataset[i]` is a dict. A slice, an index array or a mask gives a dict of columns. It can be pickled, and shared by
+    threads and forked processes. Opening it finds where each record starts, from index files if there are any.
+
+    source, schema, features, max_record_size: as for `Reader`.
+    index: an `offset size` index file for each file of the source. By default one is looked for beside each file.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        schema: Schema | None = None,
+        features: Iterable[str] | None = None,
+        index: Target | Sequence[Target] | None = None,
+        max_record_size: int | None = None,
+    ) -> None:
+        self._decoder = Decoder(schema, features)
+        files = resolve(source)
+        indexes = None if index is None else list(map(name_file, _one_for_each(index, len(files))))
+        self._lookup = Lookup(files, indexes, size_limit(max_record_size))
+        self._settled: Settled | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        """The files, in order."""
+        return [file.path for file in self._lookup.files]
+
+    @property
+    def schema(self) -> dict[str, Field]:
+        """A `Field` for each feature: as declared, completed from the first records, and widened by those read since."""
+        return self._settle().fields()
+
+    def __len__(self) -> int:
+        return len(self._lookup)
+
+    def __getitem__(self, index: Any) -> dict[str, Any]:
+        if type(index) is int or not (isinstance(index, slice) or np.ndim(index)):
+            return self._example(operator.index(index))
+        return to_columns(self._tables(self._numbers(index), "columns"), self._settle())
+
+    def __getitems__(self, indexes: Sequence[int]) -> list[dict[str, Any]]:
+        """Several examples at once. PyTorch's DataLoader and Grain call this."""
+        numbers = self._numbers(indexes)
+        if len(numbers) < _FEWEST_FOR_A_TABLE:
+            return list(map(self._example, numbers.tolist()))
+        return [row for table in self._tables(numbers, "examples") for row in to_examples(table, self._settle())]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for block in self._lookup.scan():
+            for _, table in self._decoder.tables(block):
+                self._settle().see(table, "examples")
+                yield from to_examples(table, self._settle())
+
+    def __repr__(self) -> str:
+        # Grain compares this between processes before it restores a checkpoint.
+        paths = self.paths
+        names = repr(paths[0]) if len(paths) == 1 else f"{paths[0]!r} to {paths[-1]!r}, {len(paths)} files"
+        return f"Dataset({names}, {len(self)} records)"
+
+    def write_index(self, targets: Target | Sequence[Target] | None = None) -> list[str]:
+        """Write an `offset size` index for each file, by default to its path plus ".idx". Returns the paths."""
+        files = self._lookup.files
+        if targets is None and any(file.is_copy for file in files):
+            raise ValueError("a file object has no path to put an index beside; pass a target")
+        defaults = [(file.path if file.filesystem else file.location) + ".idx" for file in files]
+        written = []
+        for target, bounds in zip(_one_for_each(targets or defaults, len(files)), self._lookup.bounds, strict=True):
+            output = open_output(target, "w", atomic=True)
+            try:
+                for lines in format_index(bounds):
+                    output.write(lines)
+                output.finish()
+                output.publish()
+            finally:
+                output.discard()
+            written.append(output.path)
+        return written
+
+    def close(self) -> None:
+        """Close the open files. They open again if more is read."""
+        self._lookup.close()
+
+    def __enter__(self) -> "Dataset":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _settle(self) -> Settled:
+        if self._settled is None:
+            self._settled = self._decoder.settle(self._lookup.scan(on_loss=lambda _: None), skipping=True)
+        return self._settled
+
+    def _example(self, index: int) -> dict[str, Any]:
+        size = len(self._lookup)
+        if not -size <= index < size:
+            raise IndexError(f"there is no record {index} among {size}")
+        try:
+            record = self._decoder.record(self._lookup.read(index % size))
+        except TFRecordError as error:
+            raise locate(error, **self._lookup.place(index % size)) from None
+        settled = self._settle()
+        if not settled.covers_record(record.traits):
+            table = Table(1)
+            table.add([(0, record)])
+            settled.see(table, "examples")
+        return to_example(record, settled)
+
+    def _numbers(self, index: Any) -> Array:
+        size = len(self)
+        if isinstance(index, slice):
+            return np.arange(*index.indices(size))
+        numbers = np.asarray(index)
+        if numbers.dtype == bool and numbers.shape == (size,):
+            return np.flatnonzero(numbers)
+        if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
+            raise TypeError(
+                "index a Dataset with an integer, a slice, a 1-D array of integers, or a mask of its length"
+            )
+        if numbers.size and not -size <= int(numbers.min()) <= int(numbers.max()) < size:
+            raise IndexError(f"records {numbers.min()} to {numbers.max()} are not all among {size}")
+        return numbers.astype(np.int64) % max(size, 1)
+
+    def _tables(self, numbers: Array, results: str) -> list[Table]:
+        settled = self._settle()
+        tables = [table for block in self._lookup.blocks(numbers) for _, table in self._decoder.tables(block)]
+        for table in tables:
+            settled.see(table, results)
+        return tables
+
+
+def _one_for_each(names: Any, count: int) -> list[Any]:
+    listed = [names] if isinstance(names, str | os.PathLike) or hasattr(names, "write") else list(names)
+    if len(listed) != count:
+        raise ValueError(f"the source has {count} files, so it takes as many index files; got {len(listed)}")
+    return listed

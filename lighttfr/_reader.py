@@ -1,0 +1,135 @@
+"""Reading examples and columns in file order."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from ._arrays.field import Field, Schema
+from ._arrays.inference import Settled
+from ._arrays.results import to_columns, to_examples
+from ._arrays.table import Table
+from ._codec.decoder import Decoder, Sample
+from ._errors import TFRecordError
+from ._record_reader import BlockReader
+from ._records.parts import Piece
+from ._records.scan import Block
+from ._records.sources import Source
+
+# Small batches are cut from one run of columns, of about this many features times records.
+_RUN_CELLS = 1 << 20
+
+
+class Reader(BlockReader):
+    """Iterates over the Examples or SequenceExamples of a source as dicts, in file order, as often as you like.
+
+    source: a path, glob, folder, `name@10`, fsspec URL, binary file object, or a list of these.
+    schema: `Field`s for some or all features. The rest is inferred from the first 1,000 records or 16 MiB.
+    features: read only these.
+    part: `(i, n)` reads the i-th of n parts, which together hold each record exactly once.
+    on_error: "raise", or "skip" to step over damaged and undecodable records, warn, and list them in `losses`.
+    max_record_size: lowers the limit of 2 GiB.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        schema: Schema | None = None,
+        features: Iterable[str] | None = None,
+        part: tuple[int, int] | None = None,
+        on_error: str = "raise",
+        max_record_size: int | None = None,
+    ) -> None:
+        self._decoder = Decoder(schema, features)
+        self._settled: Settled | None = None
+        super().__init__(source, part, on_error, max_record_size)
+
+    @property
+    def schema(self) -> dict[str, Field]:
+        """A `Field` for each feature: as declared, completed from the first records, and widened by those read since."""
+        return self._settle().fields()
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return chain.from_iterable(to_examples(table, self._settle()) for table in self._tables("examples"))
+
+    def batches(self, size: int, drop_last: bool = False) -> Iterator[dict[str, Any]]:
+        """Dicts of columns with `size` records each. The last may be shorter, unless `drop_last` leaves it out."""
+        if size < 1:
+            raise ValueError(f"a batch needs a size of 1 or more; got {size}")
+        return self._batches(size, drop_last)
+
+    def _batches(self, size: int, drop_last: bool) -> Iterator[dict[str, Any]]:
+        settled = self._settle()
+        pending: list[Table] = []
+        missing = size
+        try:
+            for table in self._tables("columns"):
+                start = 0
+                run = size * max(1, _RUN_CELLS // (size * max(1, len(table.columns))))
+                while start < table.size:
+                    whole = 0 if pending else min(run, (table.size - start) // size * size)
+                    stop = start + (whole or min(missing, table.size - start))
+                    pending.append(table.cut(start, stop))
+                    missing, start = missing - (stop - start), stop
+                    if missing <= 0:
+                        yield from _cut(to_columns(pending, settled), size, whole or size)
+                        pending, missing = [], size
+        except TFRecordError:
+            if pending and not drop_last:
+                yield to_columns(pending, settled)
+            raise
+        if pending and not drop_last:
+            yield to_columns(pending, settled)
+
+    def _settle(self) -> Settled:
+        if self._settled is None:
+            with self._preview() as blocks:
+                self._settled = self._decoder.settle(blocks, self._skipping)
+        return self._settled
+
+    def _for_part(self, part: list[Piece]) -> "Reader":
+        reader = super()._for_part(part)
+        reader._settled = copy.deepcopy(self._settle())
+        return reader
+
+    def _tables(self, results: str) -> Iterator[Table]:
+        settled = self._settle()
+        blocks, on_loss = self._start_pass()
+        for block in blocks:
+            for good, table in self._decoder.tables(block, on_loss):
+                yield from self._widen_in_order(good, table, settled, results)
+
+    def _widen_in_order(self, block: Block, table: Table, settled: Settled, results: str) -> Iterator[Table]:
+        """Halve a block that contradicts the schema, so that it widens at the very record, wherever blocks end."""
+        if table.size == 1 or settled.covers(table):
+            settled.see(table, results)
+            yield table
+            return
+        for half in (slice(table.size // 2), slice(table.size // 2, None)):
+            for part, part_table in self._decoder.tables(block.select(half)):
+                yield from self._widen_in_order(part, part_table, settled, results)
+
+
+def _cut(columns: dict[str, Any], size: int, total: int) -> Iterator[dict[str, Any]]:
+    if total == size:
+        yield columns
+        return
+    for start in range(0, total, size):
+        rows = slice(start, start + size)
+        yield {name: column[rows] for name, column in columns.items()}
+
+
+def load(source: Source, **options: Any) -> dict[str, Any]:
+    """All records of a source as a dict of columns. Takes the options of `Reader`, and infers from every record."""
+    reader = Reader(source, **options)
+    decoder = reader._decoder
+    settled, sample, tables = decoder.new_schema(), Sample(decoder), []
+    blocks, on_loss = reader._start_pass()
+    for block in blocks:
+        for good, table in decoder.tables(block, on_loss):
+            settled.see(table)
+            sample.add(good, table)
+            tables.append(table)
+    sample.check_names()
+    return to_columns(tables, settled)

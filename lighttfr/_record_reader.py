@@ -1,0 +1,128 @@
+"""Reading payloads in file order, whatever they hold."""
+
+import copy
+import weakref
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
+from typing import Any, TypeVar
+
+from ._errors import Loss, warn
+from ._records import parts
+from ._records.framing import size_limit
+from ._records.scan import Block, OnLoss, scan
+from ._records.sources import Source, resolve
+
+_Self = TypeVar("_Self", bound="BlockReader")
+
+_MOST_WARNINGS = 10
+
+
+class BlockReader:
+    """What both readers share: the files, this reader's part of them, and what to do about damage."""
+
+    def __init__(
+        self, source: Source, part: tuple[int, int] | None, on_error: str, max_record_size: int | None
+    ) -> None:
+        if on_error not in ("raise", "skip"):
+            raise ValueError(f"on_error must be 'raise' or 'skip'; got {on_error!r}")
+        if part is not None and not (len(part) == 2 and 0 <= part[0] < part[1]):
+            raise ValueError(f"part must be (i, n) with 0 <= i < n; got {part!r}")
+        self._skipping = on_error == "skip"
+        self._limit = size_limit(max_record_size)
+        self._files = resolve(source)
+        self._part = part and parts.split(self._files, part[1])[part[0]]
+        self._passes: weakref.WeakSet[Generator[Block, None, None]] = weakref.WeakSet()
+        self._losses: list[Loss] = []
+
+    @property
+    def paths(self) -> list[str]:
+        """The files that this reader reads from, in order."""
+        return [piece.file.path for piece in self._pieces()]
+
+    @property
+    def losses(self) -> list[Loss]:
+        """The gaps that `on_error="skip"` has stepped over in the latest pass."""
+        return self._losses
+
+    def split(self: _Self, count: int) -> list[_Self]:
+        """The readers for `part=(0, count)` up to `part=(count - 1, count)`, planned once. They can be pickled."""
+        if count < 1 or self._part is not None:
+            raise ValueError("a reader of a whole source can be split, into one part or more")
+        return [self._for_part(part) for part in parts.split(self._files, count)]
+
+    def close(self) -> None:
+        """End any pass that is under way, and close its file. A pass that runs to its end does so by itself."""
+        for blocks in list(self._passes):
+            blocks.close()
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_passes": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _passes=weakref.WeakSet())
+
+    def _for_part(self: _Self, part: list[parts.Piece]) -> _Self:
+        reader = copy.copy(self)
+        reader._files, reader._part, reader._losses = [], part, []
+        return reader
+
+    def _pieces(self) -> list[parts.Piece]:
+        return list(map(parts.Piece, self._files)) if self._part is None else self._part
+
+    def _start_pass(self) -> tuple[Iterator[Block], OnLoss | None]:
+        losses = self._losses = []
+
+        def note(loss: Loss) -> None:
+            losses.append(loss)
+            if len(losses) <= _MOST_WARNINGS:
+                last = "; further gaps are only listed in `losses`" if len(losses) == _MOST_WARNINGS else ""
+                warn(f"skipped {loss}{last}")
+
+        on_loss = note if self._skipping else None
+        blocks = (block for piece in self._pieces() for block in parts.scan_piece(piece, self._limit, on_loss))
+        self._passes.add(blocks)
+        return blocks, on_loss
+
+    @contextmanager
+    def _preview(self) -> Iterator[Iterator[Block]]:
+        """The blocks of the whole source, with no warnings, and without using up a stream."""
+        on_loss = (lambda _: None) if self._skipping else None
+        with ExitStack() as stack:
+            for file in self._files:
+                stack.enter_context(file.keep_for_replay())
+            yield stack.enter_context(closing(b for file in self._files for b in scan(file, self._limit, on_loss)))
+
+
+class RecordReader(BlockReader):
+    """Iterates over the payloads of a source as `bytes`, in file order. Both checksums of every record are checked.
+
+    source: a path, glob, folder, `name@10`, fsspec URL, binary file object, or a list of these.
+    part: `(i, n)` reads the i-th of n parts, which together hold each record exactly once.
+    on_error: "raise", or "skip" to step over damage, warn, and list it in `losses`.
+    max_record_size: lowers the limit of 2 GiB.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        part: tuple[int, int] | None = None,
+        on_error: str = "raise",
+        max_record_size: int | None = None,
+    ) -> None:
+        super().__init__(source, part, on_error, max_record_size)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return chain.from_iterable(block.payloads.to_list() for block in self._start_pass()[0])
+
+
+def count(source: Source, **options: Any) -> int:
+    """The number of records. Checksums are checked and nothing is decoded. Takes the options of `RecordReader`."""
+    return sum(map(len, RecordReader(source, **options)._start_pass()[0]))

@@ -1,0 +1,144 @@
+"""Opening a file for writing, which in mode "a" means mending its tail first.
+
+Only what a crash leaves is cut off: a record that is not whole, and zeros. Any other damage is refused.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .._errors import CorruptRecordError, Loss, TFRecordError, TruncatedRecordError, warn
+from .compression import SYNC_MARKER, Deflater, check_level, choose
+from .files import File
+from .outputs import AtomicOutput, LocalOutput, open_output, sync_folder
+from .scan import Block, scan
+from .sink import Sink
+
+Inspect = Callable[[Block], None]
+
+_CHUNK = 1 << 16
+
+
+def open_sink(
+    target: Any,
+    mode: str,
+    compression: str | None,
+    compression_level: int | None,
+    *,
+    atomic: bool = False,
+    inspect: Inspect | None = None,
+) -> Sink:
+    """`inspect` is shown the records that a file holds already, before anything in it changes."""
+    if mode not in ("w", "x", "a"):
+        raise ValueError(f"mode must be 'w', 'x' or 'a'; got {mode!r}")
+    if atomic and mode == "a":
+        raise ValueError("mode='a' cannot be all or nothing; use Writer(path, 'a').write_batch(columns)")
+    level = check_level(compression_level)
+    chosen = choose(compression, os.fspath(target) if isinstance(target, str | os.PathLike) else None)
+    if mode == "a" and chosen and hasattr(target, "write"):
+        raise ValueError("appending to a compressed file needs its path, not a file object")
+    output = open_output(target, mode, atomic)
+    try:
+        if mode == "a" and isinstance(output, LocalOutput) and os.path.isfile(output.location):
+            insist = str(compression).lower() != "infer"
+            return _continue(output, chosen, insist, level, inspect)
+        return Sink(output, Deflater(chosen, level) if chosen else None).start()
+    except BaseException:
+        output.discard()
+        raise
+
+
+@dataclass
+class _Survey:
+    """A file's whole records end at `end`; `deflater` has accounted for them."""
+
+    end: int
+    dropped: int
+    deflater: Deflater | None
+
+
+def _continue(output: LocalOutput, chosen: str | None, insist: bool, level: int, inspect: Inspect | None) -> Sink:
+    file = File(output.path, output.location)
+    found = file.compression()
+    survey = _survey(file, Deflater(found, level) if found else None, inspect)
+    if survey.end and insist and found != chosen:
+        raise TFRecordError(f"this file's compression is {found!r}, so {chosen!r} cannot be appended", path=file.path)
+    if survey.dropped:
+        warn(f"{file.path}: dropped {survey.dropped} bytes of a torn or zero-filled tail at offset {survey.end}")
+    if not survey.end:
+        chosen = chosen if insist else found or chosen
+        output.cut(0)
+        return Sink(output, Deflater(chosen, level) if chosen else None, resumable=True).start()
+    position = _flush_point(file, survey.deflater) if survey.deflater else survey.end
+    if position is None:
+        assert found is not None
+        _rewrite(file, output, Deflater(found, level))
+        return open_sink(output.path, "a", found, level)
+    output.cut(position)
+    return Sink(output, survey.deflater, resumable=True)
+
+
+def _survey(file: File, deflater: Deflater | None, inspect: Inspect | None) -> _Survey:
+    losses: list[Loss] = []
+    end = 0
+    for block in scan(file, on_loss=losses.append):
+        if losses:
+            raise _refusal(losses[0])
+        if inspect:
+            inspect(block)
+        if deflater:
+            deflater.account(block.framed())
+        end = block.end
+    if losses and not _is_torn(file, 0 if deflater else end):
+        raise _refusal(losses[0])
+    return _Survey(end, sum(loss.size for loss in losses), deflater)
+
+
+def _refusal(loss: Loss) -> TFRecordError:
+    message = f"{loss.cause}. This is no torn tail, so the file is left as it is; `lighttfr repair` saves its records"
+    return CorruptRecordError(message, path=loss.path, offset=loss.offset)
+
+
+def _is_torn(file: File, start: int) -> bool:
+    """Whether the file, without the zeros at its end, is merely cut short."""
+    try:
+        for _ in scan(file, start=start, end=max(start, _end_of_data(file))):
+            pass
+    except TFRecordError as error:
+        return isinstance(error, TruncatedRecordError)
+    return True
+
+
+def _end_of_data(file: File) -> int:
+    with file.open() as stream:
+        end: int = stream.seek(0, os.SEEK_END)
+        while end:
+            start = stream.seek(max(0, end - _CHUNK))
+            if data := stream.read(end - start).rstrip(b"\0"):
+                return int(start) + len(data)
+            end = start
+    return 0
+
+
+def _flush_point(file: File, deflater: Deflater) -> int | None:
+    """The offset just after the last flush, if the member can go on from there with every whole record in it."""
+    end = _end_of_data(file)
+    with file.open() as stream:
+        start: int = stream.seek(max(0, end - 16 * _CHUNK))
+        marker: int = stream.read(end - start).rfind(SYNC_MARKER)
+        point = start + marker + len(SYNC_MARKER)
+        stream.seek(0)
+        # Small pieces, because each may inflate a thousandfold.
+        pieces: Iterator[bytes] = (stream.read(min(8192, point - at)) for at in range(0, point, 8192))
+        return point if marker >= 0 and deflater.can_continue(pieces) else None
+
+
+def _rewrite(file: File, locked: LocalOutput, deflater: Deflater) -> None:
+    """Replace the file with one member that holds its whole records and ends on a flush.
+
+    A second member would be quicker, but TensorFlow can miss it. Rewriting in place could lose records in a crash.
+    """
+    sink = Sink(AtomicOutput(file.location, "w", lock=locked), deflater, resumable=True)
+    sink.start().copy_and_close(scan(file, on_loss=lambda _: None))
+    sync_folder(file.location)

@@ -1,0 +1,161 @@
+"""gzip and zlib as streams. We write one member only, because TensorFlow can silently stop at the end of a member."""
+
+import copy
+import struct
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+from .._errors import CorruptRecordError, TruncatedRecordError
+from .framing import HEADER, read_length
+
+SUFFIXES = {".gz": "gzip", ".zz": "zlib", ".zlib": "zlib"}
+# What every flush ends with. The stream can be continued from just after it.
+SYNC_MARKER = b"\x00\x00\xff\xff"
+
+_WINDOW_BITS = {"gzip": 31, "zlib": 15}
+_INPUT_CHUNK = 1 << 17
+# TensorFlow's setting. Python's default of 8 gives other bytes.
+_MEMORY_LEVEL = 9
+
+
+def choose(compression: str | None, path: str | None) -> str | None:
+    """The format to write: the one named, or for "infer" the one that the suffix implies."""
+    name = str(compression or "").lower()
+    if name == "infer":
+        return next((kind for suffix, kind in SUFFIXES.items() if path and path.lower().endswith(suffix)), None)
+    if name and name not in _WINDOW_BITS:
+        raise ValueError(f"compression must be 'infer', None, 'gzip' or 'zlib'; got {compression!r}")
+    return name or None
+
+
+def check_level(level: int | None) -> int:
+    if level is not None and level not in range(-1, 10):
+        raise ValueError(f"compression_level must be from 0 to 9; got {level!r}")
+    return 6 if level is None or level == -1 else level
+
+
+def detect(start: bytes) -> str | None:
+    """The format of a file, from its first 12 bytes. A plain file can begin like either, so it is ruled out first."""
+    if len(start) >= HEADER and read_length(start) is not None:
+        return None
+    if start.startswith(b"\x1f\x8b\x08"):
+        return "gzip"
+    has_zlib_header = len(start) >= 2 and start[0] & 0x8F == 8 and (start[0] << 8 | start[1]) % 31 == 0
+    # Bytes 4 to 7 are zero in every plain file, also in one whose first header is damaged.
+    return "zlib" if has_zlib_header and not start[1] & 0x20 and any(start[4:8]) else None
+
+
+class Inflater:
+    """Decompresses one or more members. All that precedes damage is handed out before the error is raised."""
+
+    def __init__(self, compression: str) -> None:
+        self.compression = compression
+        self.consumed = 0
+        self.produced = 0
+        self._zlib = zlib.decompressobj(_WINDOW_BITS[compression])
+        self._pending = b""
+        self._damage: str | None = None
+
+    def checkpoint(self) -> "Inflater":
+        """A copy that goes on from here, once its input is positioned at `consumed`."""
+        twin = copy.copy(self)
+        twin._zlib, twin._pending = self._zlib.copy(), b""
+        return twin
+
+    @property
+    def fetched(self) -> int:
+        return self.consumed + len(self._pending)
+
+    def inflate(self, read: Callable[[int], bytes], most: int) -> bytes:
+        """The next bytes, `most` at the most. Empty only at the end."""
+        while self._damage is None:
+            self._pending = self._pending or read(_INPUT_CHUNK)
+            exhausted = not self._pending
+            if self._zlib.eof:
+                if exhausted:
+                    return b""
+                self._zlib = zlib.decompressobj(_WINDOW_BITS[self.compression])
+            output = self._step(most)
+            self.produced += len(output)
+            if output:
+                return output
+            if exhausted and not self._zlib.eof:
+                raise TruncatedRecordError(f"the {self.compression} stream is unfinished or cut short")
+        raise CorruptRecordError(f"the {self.compression} stream is damaged ({self._damage}); the rest is unreadable")
+
+    def _step(self, most: int) -> bytes:
+        before = self._zlib.copy()
+        try:
+            output = self._zlib.decompress(self._pending, most)
+        except zlib.error as error:
+            self._damage = str(error).rpartition(": ")[2]
+            return self._salvage(before)
+        rest = self._zlib.unused_data if self._zlib.eof else self._zlib.unconsumed_tail
+        self.consumed += len(self._pending) - len(rest)
+        self._pending = rest
+        return output
+
+    def _salvage(self, state: Any) -> bytes:
+        """zlib drops the output of a call that fails, so feed it ever smaller pieces, up to the bad byte."""
+        pieces, size = [], len(self._pending)
+        while size and self._pending:
+            attempt, piece = state.copy(), self._pending[:size]
+            try:
+                pieces.append(attempt.decompress(piece))
+            except zlib.error:
+                size //= 2
+            else:
+                state, self._pending = attempt, self._pending[size:]
+                self.consumed += len(piece)
+        return b"".join(pieces)
+
+
+class Deflater:
+    """Compresses into one member. Header and trailer are made here, so that an existing member can be continued."""
+
+    def __init__(self, compression: str, level: int) -> None:
+        self._gzip = compression == "gzip"
+        self._level = level
+        self._zlib = zlib.compressobj(level, zlib.DEFLATED, -15, _MEMORY_LEVEL)
+        self._checksum = 0 if self._gzip else 1
+        self.size = 0
+
+    def header(self) -> bytes:
+        if self._gzip:
+            speed = 4 if self._level < 2 else 2 if self._level == 9 else 0
+            return b"\x1f\x8b\x08\x00\x00\x00\x00\x00" + bytes([speed, 3])
+        return zlib.compress(b"", self._level)[:2]
+
+    def account(self, data: Any) -> None:
+        """Count bytes of the member towards its trailer."""
+        self._checksum = (zlib.crc32 if self._gzip else zlib.adler32)(data, self._checksum)
+        self.size += len(data)
+
+    def compress(self, data: Any) -> bytes:
+        self.account(data)
+        return self._zlib.compress(data)
+
+    def flush(self) -> bytes:
+        return self._zlib.flush(zlib.Z_SYNC_FLUSH)
+
+    def finish(self) -> bytes:
+        return self._zlib.flush() + self._trailer()
+
+    def can_continue(self, chunks: Any) -> bool:
+        """Whether `chunks` are one unfinished member that holds just the bytes accounted for, and ends on a flush."""
+        inflater = zlib.decompressobj(31 if self._gzip else 15)
+        try:
+            for chunk in chunks:
+                inflater.decompress(chunk)
+                if inflater.eof:
+                    return False
+            empty_last_block = b"\x03\x00"
+            return not inflater.decompress(empty_last_block + self._trailer()) and inflater.eof
+        except zlib.error:
+            return False
+
+    def _trailer(self) -> bytes:
+        if self._gzip:
+            return struct.pack("<II", self._checksum, self.size & 0xFFFFFFFF)
+        return struct.pack(">I", self._checksum)

@@ -1,0 +1,152 @@
+"""One file to read, wherever it is: on disk, behind an fsspec URL, or open already."""
+
+import io
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from .._errors import TFRecordError, require
+from .compression import detect
+from .framing import HEADER
+
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+(://|::.*://)")
+
+
+def locate_path(name: Any) -> tuple[Any, str]:
+    """The fsspec file system of a path or URL (None for a local one), and the path in it."""
+    path = os.fsdecode(name)
+    if not _URL.match(path) or os.path.lexists(path):
+        return None, path if os.path.lexists(path) else os.path.expanduser(path)
+    if path.startswith("file://"):
+        return None, path.removeprefix("file://")
+    filesystem, inner = require("fsspec.core", "fsspec").url_to_fs(path)
+    return filesystem, inner
+
+
+def name_of(stream: Any) -> str:
+    """What to call a file object in a message. Refuses one in text mode."""
+    if isinstance(stream, io.TextIOBase):
+        raise TypeError("a TFRecord file is binary: open it with 'rb' or 'wb', or use sys.stdin.buffer")
+    name = getattr(stream, "name", None)
+    return name if isinstance(name, str) else "<stream>"
+
+
+@dataclass(frozen=True)
+class File:
+    """A file with a name. `path` is what users see; `location` is what opens it."""
+
+    path: str
+    location: str
+    filesystem: Any = None
+    is_copy: bool = False
+
+    @staticmethod
+    def local(path: str) -> "File":
+        return File(path, os.path.abspath(path))
+
+    @property
+    def always_seeks(self) -> bool:
+        """Streaming works with every web server; ranges only with some."""
+        return not self.location.startswith(("http://", "https://"))
+
+    def open(self, *, seeking: bool = False) -> Any:
+        if self.filesystem is None:
+            return open(self.location, "rb", buffering=0)
+        return self.filesystem.open(self.location, "rb", **({} if seeking or self.always_seeks else {"block_size": 0}))
+
+    def size(self) -> int | None:
+        """Bytes on disk, if the file can tell."""
+        if self.filesystem is not None:
+            size: int | None = self.filesystem.size(self.location)
+            return size
+        status = os.stat(self.location)
+        return status.st_size if stat.S_ISREG(status.st_mode) else None
+
+    def compression(self) -> str | None:
+        with self.open() as stream:
+            return detect(read_exactly(stream, HEADER))
+
+    def keep_for_replay(self) -> Any:
+        """A context in which reading does not use the file up."""
+        return nullcontext()
+
+
+class OpenFile:
+    """A file object of the user's, or a pipe. Every pass starts where it stood when we got it."""
+
+    filesystem = None
+
+    def __init__(self, stream: Any, path: str) -> None:
+        self.path = path
+        self._stream = stream
+        seekable = getattr(stream, "seekable", None)
+        self._origin: int | None = stream.tell() if seekable and seekable() else None
+        # For a stream that cannot seek: how far it was read, and its first bytes if they will be read again.
+        self._fetched = 0
+        self._kept = bytearray()
+        self._keeping = False
+
+    def open(self, *, seeking: bool = False) -> "_Pass":
+        return _Pass(self)
+
+    def size(self) -> None:
+        return None
+
+    @contextmanager
+    def keep_for_replay(self) -> Iterator[None]:
+        self._keeping = self._fetched == len(self._kept)
+        try:
+            yield
+        finally:
+            self._keeping = False
+
+    def read_at(self, position: int, size: int) -> bytes:
+        if self._origin is not None:
+            if self._stream.tell() != self._origin + position:
+                self._stream.seek(self._origin + position)
+            return bytes(self._stream.read(size))
+        if position < len(self._kept):
+            return bytes(self._kept[position : position + size])
+        if position != self._fetched:
+            raise TFRecordError("this stream cannot seek and was read already; save it to a file", path=self.path)
+        data = bytes(self._stream.read(size))
+        self._fetched += len(data)
+        if self._keeping:
+            self._kept += data
+        return data
+
+
+class _Pass(io.RawIOBase):
+    """One pass over an OpenFile. Closing it leaves the user's object open."""
+
+    def __init__(self, file: OpenFile) -> None:
+        self._file = file
+        self._position = 0
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read_at(self._position, size)
+        self._position += len(data)
+        return data
+
+    def readinto(self, target: Any) -> int:
+        data = self.read(len(target))
+        target[: len(data)] = data
+        return len(data)
+
+
+AnyFile = File | OpenFile
+
+
+def read_exactly(stream: Any, size: int) -> bytes:
+    """`size` bytes, or fewer only where the stream ends."""
+    data: bytes = stream.read(size)
+    if len(data) == size:
+        return data
+    pieces = [data]
+    while pieces[-1] and (size := size - len(pieces[-1])):
+        pieces.append(stream.read(size))
+    return b"".join(pieces)

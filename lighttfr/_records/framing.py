@@ -1,0 +1,205 @@
+"""The frame around a payload: u64 length, the length's masked CRC32C, the payload, the payload's masked CRC32C.
+
+Nothing here does I/O. `bounds` is always the offsets at which consecutive frames start, and then the end of the last.
+"""
+
+import struct
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._bytes import Array, Spans, common, windows
+from .._errors import SchemaError
+
+HEADER = 12
+FOOTER = 4
+OVERHEAD = HEADER + FOOTER
+MAX_RECORD_SIZE = 2**31 - 1
+
+_ONES = 0xFFFFFFFF
+_MASK_DELTA = 0xA282EAD8
+_POLYNOMIAL = 0x82F63B78
+_LENGTH = struct.Struct("<Q")
+_CHECKSUM = struct.Struct("<I")
+_HEADER = struct.Struct("<QI")
+
+_Word = TypeVar("_Word", int, Array)
+
+
+class Frames(NamedTuple):
+    """Whole frames, end to end in `data`."""
+
+    data: Array
+    bounds: Array
+
+
+@cache
+def _crc32c() -> Callable[[Any], int]:
+    # Importing crc32c takes longer than importing all of this package, so it waits for its first use.
+    from crc32c import crc32c
+
+    return crc32c
+
+
+def _mask(crc: _Word) -> _Word:
+    return ((crc >> 15 | crc << 17) + _MASK_DELTA) & _ONES
+
+
+def _unmask(stored: _Word) -> _Word:
+    rotated = (stored - _MASK_DELTA) & _ONES
+    return (rotated >> 17 | rotated << 15) & _ONES
+
+
+def _rewind(register: int, bits: int) -> int:
+    """The CRC register as it was `bits` zero bits ago."""
+    for _ in range(bits):
+        register = (register ^ _POLYNOMIAL) << 1 | 1 if register >> 31 else register << 1
+    return register
+
+
+# A chunk followed by `its CRC ^ _RESET` leaves the CRC register as it was before the chunk.
+_RESET = _rewind(_ONES, 32) ^ _ONES
+
+
+def size_limit(max_record_size: int | None) -> int:
+    """The limit that a `max_record_size` option stands for."""
+    if max_record_size is not None and not 0 <= max_record_size <= 2**31:
+        raise ValueError(f"max_record_size can only lower the limit of 2 GiB; got {max_record_size}")
+    return MAX_RECORD_SIZE if max_record_size is None else min(max_record_size, MAX_RECORD_SIZE)
+
+
+def check_size(size: int, limit: int) -> None:
+    """Refuse to write a payload that is too large."""
+    if size > limit:
+        why = "TensorFlow misreads records of 2 GiB" if limit == MAX_RECORD_SIZE else "set by max_record_size"
+        raise SchemaError(f"a record of {size} bytes or more is past the limit of {limit} ({why}); split the data")
+
+
+@lru_cache(maxsize=4096)
+def header(length: int) -> bytes:
+    return _HEADER.pack(length, _mask(_crc32c()(_LENGTH.pack(length))))
+
+
+def footer(payload: Any) -> bytes:
+    return _CHECKSUM.pack(_mask(_crc32c()(payload)))
+
+
+def read_length(data: Any, at: int = 0) -> int | None:
+    """The length in the header at `at`, or None if the header's checksum fails."""
+    length: int = _LENGTH.unpack_from(data, at)[0]
+    return length if header(length) == bytes(data[at : at + HEADER]) else None
+
+
+def payload_is_intact(data: memoryview, at: int, length: int) -> bool:
+    end = at + HEADER + length
+    return footer(data[at + HEADER : end]) == data[end : end + FOOTER]
+
+
+def could_start_header(start: bytes) -> bool:
+    """Whether fewer than 12 bytes may be a header that was cut short, and not some other small file."""
+    if len(start) > 1 and all(32 <= byte < 127 or byte in b"\t\r\n" for byte in start):
+        return False
+    return header(int.from_bytes(start[:4], "little")).startswith(start)
+
+
+def likely_lengths(data: Any, at: int) -> set[int]:
+    """What a damaged header said, if the damage is only in its checksum or only in its length."""
+    length, stored = _HEADER.unpack_from(data, at)
+    return {length, _rewind(_unmask(stored) ^ _ONES, 64) ^ _ONES}
+
+
+@cache
+def _length_tables() -> Array:
+    """A CRC is linear, so that of a 32-bit length is the XOR of one entry for each of its bytes."""
+    crc = _crc32c()
+    tables = np.array([[crc(_LENGTH.pack(byte << 8 * place)) for byte in range(256)] for place in range(4)], np.uint32)
+    tables[1:] ^= tables[0, 0]
+    return tables
+
+
+def _length_checksums(lengths: Array) -> Array:
+    crcs = np.zeros(len(lengths), np.uint32)
+    for place, table in enumerate(_length_tables()):
+        crcs ^= table.take(lengths >> 8 * place & 0xFF)
+    return _mask(crcs)
+
+
+def are_headers(data: Array, starts: Array) -> Array:
+    """Which of these offsets hold a sound header."""
+    lengths = windows(data, "<u8")[starts]
+    checksums = windows(data, "<u4")[starts + 8]
+    sound: Array = (lengths <= MAX_RECORD_SIZE) & (checksums == _length_checksums(lengths.astype(np.int64)))
+    return sound
+
+
+def find_headers(data: Array) -> Array:
+    """Every offset at which a sound header lies, whatever surrounds it."""
+    if len(data) < HEADER:
+        return np.empty(0, np.int64)
+    words = windows(data, "<u4").copy()
+    low, high, checksum = words[:-8], words[4:-4], words[8:]
+    candidates = np.flatnonzero((high == 0) & ((low | checksum) != 0))
+    return candidates[are_headers(data, candidates)]
+
+
+def walk(data: Array, start: int, stop: int) -> Array:
+    """The bounds of the frames that lie whole in `data[start:stop]`, taking each length on trust."""
+    view, length_at = data.data, _LENGTH.unpack_from
+    step = length_at(view, start)[0] + OVERHEAD if stop - start >= OVERHEAD else stop - start + 1
+    if step > stop - start:
+        return np.array([start])
+    # Frames as long as the first need no loop.
+    differs = windows(data, "<u8")[start : stop - step + 1 : step] != step - OVERHEAD
+    equal = int(differs.argmax()) or len(differs)
+    position, last, bounds = start + equal * step, stop - OVERHEAD, []
+    while position <= last:
+        position += length_at(view, position)[0] + OVERHEAD
+        bounds.append(position)
+    if position > stop:
+        bounds.pop()
+    return np.concatenate([start + step * np.arange(equal + 1), np.array(bounds, np.int64)])
+
+
+def all_intact(data: Array, bounds: Array) -> bool:
+    """Check both checksums of every frame, in one pass.
+
+    Each stored checksum is swapped for the word that resets the CRC register if that checksum is right. One CRC over
+    all the frames then comes out as zero. A register that is off stays off, so one bad record always shows, and
+    several hide each other with the same 1 in 2^32 chance that any damage has of passing a CRC.
+    """
+    words = windows(data, "<u4")
+    places = np.concatenate([bounds[:-1] + 8, bounds[1:] - FOOTER])
+    stored = words[places]
+    words[places] = _unmask(stored) ^ _RESET
+    intact = _crc32c()(data[bounds[0] : bounds[-1]]) == 0
+    words[places] = stored
+    return intact
+
+
+def intact_prefix(data: Array, start: int, stop: int, limit: int) -> Array:
+    """The bounds of the frames before the first that is damaged, too large or not whole, checked one by one."""
+    view, bounds = data.data, [start]
+    while start + OVERHEAD <= stop:
+        length = read_length(view, start)
+        if length is None or length > min(limit, stop - start - OVERHEAD) or not payload_is_intact(view, start, length):
+            break
+        start += length + OVERHEAD
+        bounds.append(start)
+    return np.array(bounds)
+
+
+def seal(data: Array, bounds: Array) -> Frames:
+    """Write headers and footers into the room that was left around each payload."""
+    starts, lengths = bounds[:-1], np.diff(bounds) - OVERHEAD
+    length = common(lengths)
+    if length:
+        payloads = windows(data, f"V{length}")[HEADER : bounds[-1] - length : length + OVERHEAD].tolist()
+    else:
+        payloads = Spans(data, starts + HEADER, lengths).views()
+    windows(data, "<u4")[bounds[1:] - FOOTER] = _mask(np.fromiter(map(_crc32c(), payloads), np.uint32, len(starts)))
+    headers = np.empty(len(starts), [("length", "<u8"), ("checksum", "<u4")])
+    headers["length"], headers["checksum"] = lengths, _length_checksums(lengths)
+    windows(data, "V12")[starts] = headers.view("V12")
+    return Frames(data, bounds)

@@ -1,0 +1,116 @@
+"""Where each record of a file starts: found from the headers, or read from an `offset size` index file."""
+
+import io
+import os
+from array import array
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._bytes import Array
+from .._errors import warn
+from . import framing
+from .files import File, read_exactly
+from .framing import HEADER, OVERHEAD
+from .names import INDEX_SUFFIXES
+from .scan import scan
+
+# From this length it is cheaper to seek over a payload than to read it.
+_SEEK_FROM = 1 << 13
+_STRETCH = 1 << 18
+
+
+def follow_headers(stream: Any, position: int, size: int) -> Iterator[Array]:
+    """The ends of a plain file's frames from `position` on, up to the first that is unsound or not whole."""
+    while position + OVERHEAD <= size:
+        stream.seek(position)
+        length = framing.read_length(read_exactly(stream, HEADER))
+        if length is None or position + length + OVERHEAD > size:
+            return
+        if length >= _SEEK_FROM:
+            ends = np.array([position + length + OVERHEAD], np.int64)
+        else:
+            stream.seek(position)
+            data = np.frombuffer(read_exactly(stream, min(_STRETCH, size - position)), np.uint8)
+            bounds = framing.walk(data, 0, len(data))
+            sound = np.logical_and.accumulate(framing.are_headers(data, bounds[:-1]))
+            ends = position + bounds[1:][sound]
+        yield ends
+        position = int(ends[-1])
+
+
+def find_bounds(file: File, plain: bool, limit: int) -> Array:
+    """The bounds of all frames. A plain file's payloads are left to be checked when they are read."""
+    bounds = array("q", [0])
+    size = file.size() if plain and file.always_seeks else None
+    if size is not None:
+        with file.open(seeking=True) as stream:
+            for ends in follow_headers(stream, 0, size):
+                bounds.frombytes(ends.tobytes())
+    if bounds[-1] != size:
+        # In a plain file this only goes over the ground again to say what is wrong, and where.
+        bounds = array("q", [0])
+        for block in scan(file, limit):
+            bounds.frombytes((block.offsets + block.payloads.sizes + OVERHEAD).tobytes())
+    return np.array(bounds, np.int64)
+
+
+def index_beside(file: File) -> File | None:
+    """The index file of a local `a.tfrecord`: `a.tfrecord.idx`, `a.idx`, or the same with another index suffix."""
+    if file.filesystem is None:
+        stem, suffix = os.path.splitext(file.location)
+        for name in [file.location] + ([] if "-of-" in suffix else [stem]):
+            for ending in INDEX_SUFFIXES:
+                if os.path.isfile(name + ending):
+                    return File.local(name + ending)
+    return None
+
+
+def bounds_from_index(file: File, index: File, probes: int, limit: int) -> Array:
+    """The bounds of a plain file by its index, if that fits it; otherwise by the file itself, with a warning."""
+    claimed = _parse(index)
+    if claimed is not None and not _is_older(index, file) and _fits(file, claimed, probes):
+        return claimed
+    bounds = find_bounds(file, True, limit)
+    if claimed is None or not np.array_equal(claimed, bounds):
+        warn(f"{index.path} is stale or is no index of {file.path}, and is ignored; `lighttfr index` writes a new one")
+    return bounds
+
+
+def format_index(bounds: Array) -> Iterator[bytes]:
+    for first in range(0, len(bounds) - 1, 1 << 16):
+        part = bounds[first : first + (1 << 16) + 1]
+        yield b"".join(b"%d %d\n" % line for line in zip(part[:-1].tolist(), np.diff(part).tolist(), strict=True))
+
+
+def _parse(index: File) -> Array | None:
+    """The bounds that an index claims, if its records follow each other from offset 0."""
+    with index.open() as stream:
+        text = stream.read().decode("utf-8-sig", "replace")
+    if not text.strip():
+        return np.zeros(1, np.int64)
+    try:
+        offsets, sizes = np.loadtxt(io.StringIO(text, newline=None), np.int64, ndmin=2, comments=None).T
+    except (ValueError, OverflowError):
+        return None
+    bounds = np.concatenate([[0], offsets + sizes])
+    return bounds if np.array_equal(bounds[:-1], offsets) and sizes.min() >= OVERHEAD else None
+
+
+def _is_older(index: File, file: File) -> bool:
+    are_local = index.filesystem is None and file.filesystem is None
+    return are_local and os.stat(index.location).st_mtime_ns < os.stat(file.location).st_mtime_ns
+
+
+def _fits(file: File, bounds: Array, probes: int) -> bool:
+    if bounds[-1] != file.size():
+        return False
+    count = len(bounds) - 1
+    chosen = np.linspace(0, count - 1, min(count, probes)).round().astype(np.int64)
+    with file.open(seeking=True) as stream:
+        for start, end in zip(bounds[chosen].tolist(), bounds[chosen + 1].tolist(), strict=True):
+            stream.seek(start)
+            if read_exactly(stream, HEADER) != framing.header(end - start - OVERHEAD):
+                return False
+    return True

@@ -1,0 +1,60 @@
+"""What files are called: shard names, natural order, and the names that plainly hold no records."""
+
+import os
+import re
+from typing import NamedTuple
+
+from .compression import SUFFIXES
+
+INDEX_SUFFIXES = (".idx", ".index", ".tfindex")
+_RECORD_SUFFIXES = (".tfrecord", ".tfrecords", ".tfrec", ".tfr", ".record", ".records")
+_OTHER_SUFFIXES = (
+    *INDEX_SUFFIXES,
+    *(".crc", ".md5", ".sha1", ".sha256", ".lock", ".log", ".spec", ".dvc", ".ini", ".db"),
+    *(".json", ".jsonl", ".yaml", ".yml", ".toml", ".xml", ".csv", ".tsv", ".txt", ".pbtxt", ".labels", ".names"),
+    *(".md", ".rst", ".html", ".pdf", ".py", ".ipynb", ".sh", ".png", ".jpg", ".jpeg"),
+    *(".npy", ".npz", ".parquet", ".zip", ".tar", ".tar.gz"),
+)
+_MARKER = re.compile(r"_(SUCCESS|(common_)?metadata|(committed|started)_.*)|README|LICEN[SC]E|NOTICE|labels|classes")
+_SHARD = re.compile(r"(.*)-(\d{5,})-of-(\d{5,})(.*)", re.DOTALL)
+
+
+class Shard(NamedTuple):
+    """The parts of `stem-00003-of-00010suffix`."""
+
+    stem: str
+    number: int
+    total: int
+    suffix: str
+
+    @staticmethod
+    def parse(path: str) -> "Shard | None":
+        match = _SHARD.fullmatch(path)
+        if match is None or os.path.basename(match[4]) != match[4]:
+            return None
+        return Shard(match[1], int(match[2]), int(match[3]), match[4])
+
+    def __str__(self) -> str:
+        width = max(5, len(str(self.total)))
+        return f"{self.stem}-{self.number:0{width}}-of-{self.total:0{width}}{self.suffix}"
+
+
+def split_suffix(path: str, compression: str | None = None) -> tuple[str, str]:
+    """Where a shard's number goes in a path: "a.tfrecord.gz" gives "a" and ".tfrecord.gz". So do "a.gz" and "a"."""
+    stem, packed = os.path.splitext(path)
+    if packed.lower() not in SUFFIXES:
+        stem, packed = path, ""
+    bare, suffix = os.path.splitext(stem)
+    if suffix.lower() in _RECORD_SUFFIXES:
+        return bare, suffix + packed
+    return stem, ".tfrecord" + (packed or next((end for end, kind in SUFFIXES.items() if kind == compression), ""))
+
+
+def is_side_file(path: str) -> bool:
+    """Judged by name alone: by content, a shard with a damaged start would be left out too."""
+    name = os.path.basename(path)
+    return name.startswith(".") or name.lower().endswith(_OTHER_SUFFIXES) or bool(_MARKER.fullmatch(name))
+
+
+def natural_order(path: str) -> tuple[list[str | int], str]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", path))], path

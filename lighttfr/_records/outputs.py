@@ -1,0 +1,266 @@
+"""Where written bytes go: a locked local file, a file that appears only when whole, a URL, or the user's object."""
+
+import errno
+import os
+import stat
+import sys
+from contextlib import suppress
+from typing import Any
+
+from .._errors import TFRecordError
+from .files import locate_path, name_of
+
+_BINARY = getattr(os, "O_BINARY", 0)
+
+
+class Output:
+    """A file object of the user's, which stays open. Subclasses own what they write to."""
+
+    def __init__(self, stream: Any, path: str) -> None:
+        self.stream = stream
+        self.path = path
+
+    def write(self, data: Any) -> None:
+        view = memoryview(data)
+        while view:
+            # The user's object may keep what it is given, or take only bytes.
+            written = self.stream.write(view if isinstance(self, LocalOutput) else bytes(view))
+            view = view[len(view) if written is None else written :]
+
+    def flush(self, sync: bool) -> None:
+        if hasattr(self.stream, "flush"):
+            self.stream.flush()
+        if sync and (descriptor := _regular_descriptor(self.stream)) is not None:
+            _sync(descriptor)
+
+    def finish(self) -> None:
+        """All is written."""
+        self.flush(sync=False)
+
+    def publish(self) -> None:
+        """Put a finished file in its place."""
+
+    def discard(self) -> None:
+        """Let go without finishing. Does nothing after `publish`."""
+
+
+class LocalOutput(Output):
+    """A local file, locked against other writers before anything in it changes."""
+
+    def __init__(self, path: str, mode: str, *, create: bool = True) -> None:
+        flags = {"w": os.O_WRONLY, "x": os.O_WRONLY | os.O_EXCL, "a": os.O_RDWR}[mode] | (os.O_CREAT if create else 0)
+        self.location = os.path.realpath(path)
+        self._entry_synced = False
+        while True:
+            super().__init__(open(os.open(path, flags | _BINARY, 0o666), "wb", buffering=0), path)  # noqa: SIM115
+            self._locked = _regular_descriptor(self.stream) is not None
+            if not self._locked:
+                return
+            try:
+                _lock(self.stream.fileno())
+            except (BlockingIOError, PermissionError):
+                self.stream.close()
+                raise TFRecordError("another writer has this file open; close it first", path=path) from None
+            # The writer before us may have put a new file under this name since we opened it.
+            with suppress(FileNotFoundError):
+                if os.path.samestat(os.fstat(self.stream.fileno()), os.stat(path)):
+                    return
+            self.stream.close()
+
+    def cut(self, size: int) -> None:
+        """Drop all after `size` bytes, and write on from there."""
+        if self._locked:
+            self.stream.truncate(size)
+            self.stream.seek(size)
+
+    def flush(self, sync: bool) -> None:
+        super().flush(sync)
+        if sync and self._locked and not self._entry_synced:
+            sync_folder(self.location)
+            self._entry_synced = True
+
+    def finish(self) -> None:
+        self.discard()
+
+    def discard(self) -> None:
+        if self._locked and not self.stream.closed:
+            _unlock(self.stream.fileno())
+        self.stream.close()
+
+
+class AtomicOutput(LocalOutput):
+    """Written beside the target and renamed over it, so that the old file stays whole until the new one is.
+
+    Where the system allows, the new file has no name until it is finished, and even a killed process leaves nothing.
+    `lock` is the old file, if the caller holds it already.
+    """
+
+    def __init__(self, path: str, mode: str, *, lock: LocalOutput | None = None) -> None:
+        self.path = path
+        self.location = os.path.realpath(path)
+        folder, name = os.path.split(self.location)
+        self._temporary = os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.tmp")
+        self._locked = False
+        self._exclusive = mode == "x"
+        self._lock = lock
+        self._replaces = os.path.exists(self.location)
+        if self._replaces and not lock:
+            self._claim().discard()
+        try:
+            descriptor = _open_unnamed(folder)
+            self._named = descriptor is None
+            if descriptor is None:
+                descriptor = os.open(self._temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, 0o666)
+        except OSError as error:
+            raise type(error)(error.errno, error.strerror, path) from None
+        Output.__init__(self, open(descriptor, "wb", buffering=0), path)  # noqa: SIM115
+
+    def _claim(self) -> LocalOutput:
+        """Lock the old file. Raises if it is being written, is read-only, or must not exist."""
+        if self._exclusive:
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), self.path)
+        return self._lock or LocalOutput(self.path, "w", create=False)
+
+    def finish(self) -> None:
+        # Without this, a power cut could leave neither the old content nor the new.
+        self.flush(sync=self._replaces)
+        if not self._named:
+            # Passing a descriptor makes Python use linkat, which follows the link in /proc.
+            descriptor = self.stream.fileno()
+            os.link(f"/proc/self/fd/{descriptor}", self._temporary, src_dir_fd=descriptor)
+        self.stream.close()
+
+    def publish(self) -> None:
+        if not os.path.exists(self.location):
+            os.replace(self._temporary, self.location)
+            return
+        old = self._claim()
+        try:
+            os.chmod(self._temporary, stat.S_IMODE(os.stat(self.location).st_mode))
+            if sys.platform == "win32":
+                old.discard()  # An open file cannot be replaced there.
+            os.replace(self._temporary, self.location)
+        finally:
+            old.discard()
+
+    def discard(self) -> None:
+        self.stream.close()
+        with suppress(FileNotFoundError):
+            os.unlink(self._temporary)
+
+
+class RemoteOutput(Output):
+    """A file behind an fsspec URL. An atomic one is committed only by `publish`."""
+
+    def __init__(self, filesystem: Any, path: str, mode: str, atomic: bool) -> None:
+        url = filesystem.unstrip_protocol(path)
+        if mode == "a":
+            raise TFRecordError("only a local file can be appended to; write a new shard instead", path=url)
+        if mode == "x" and filesystem.exists(path):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), url)
+        super().__init__(filesystem.open(path, "wb", **({"autocommit": False} if atomic else {})), url)
+        self._uncommitted = atomic and hasattr(self.stream, "commit")
+
+    def finish(self) -> None:
+        self.stream.close()
+
+    def publish(self) -> None:
+        if self._uncommitted:
+            self.stream.commit()
+            self._uncommitted = False
+
+    def discard(self) -> None:
+        try:
+            self.stream.close()
+        finally:
+            if self._uncommitted:
+                self._uncommitted = False
+                self.stream.discard()
+
+
+def open_output(target: Any, mode: str, atomic: bool) -> Output:
+    """The output for a target. In mode "a" a local file is only opened and locked: see `append`."""
+    if hasattr(target, "write"):
+        if mode == "a" and hasattr(target, "seekable") and target.seekable():
+            target.seek(0, os.SEEK_END)
+        return Output(target, name_of(target))
+    if not isinstance(target, str | os.PathLike):
+        raise TypeError(f"a target is a path, a URL or a binary file object, not {type(target).__name__}")
+    filesystem, path = locate_path(target)
+    if filesystem is not None:
+        return RemoteOutput(filesystem, path, mode, atomic)
+    # Renaming over a device or a pipe would replace it.
+    if atomic and (os.path.isfile(path) or not os.path.exists(path)):
+        return AtomicOutput(path, mode)
+    output = LocalOutput(path, mode)
+    if mode == "w":
+        output.cut(0)
+    return output
+
+
+def sync_folder(path: str) -> None:
+    """Make a file's name survive a power cut. Windows has no way to, and no need."""
+    if sys.platform != "win32":
+        descriptor = os.open(os.path.dirname(path) or os.curdir, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":
+        import fcntl
+
+        # There, fsync stops at the drive's cache. Some file systems offer no more than that.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
+def _regular_descriptor(stream: Any) -> int | None:
+    try:
+        descriptor: int = stream.fileno()
+    except (AttributeError, OSError):
+        return None
+    return descriptor if stat.S_ISREG(os.fstat(descriptor).st_mode) else None
+
+
+def _open_unnamed(folder: str) -> int | None:
+    if sys.platform == "linux" and os.path.isdir("/proc/self/fd"):
+        with suppress(OSError):
+            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    return None
+
+
+def _lock(descriptor: int) -> None:
+    """Raises BlockingIOError, or on Windows PermissionError, if another writer holds the lock."""
+    try:
+        import fcntl
+    except ImportError:
+        _lock_windows(descriptor)
+        return
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        # Some network and FUSE file systems have no locks. Writing there must still work.
+        if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+            raise
+
+
+def _lock_windows(descriptor: int) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        # Windows locks keep readers out too, so lock a byte far past any data.
+        os.lseek(descriptor, 2**43, os.SEEK_SET)
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        os.lseek(descriptor, 0, os.SEEK_SET)
+
+
+def _unlock(descriptor: int) -> None:
+    # Closing is not enough while a forked child still has the descriptor.
+    with suppress(ImportError, OSError):
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_UN)

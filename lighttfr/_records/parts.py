@@ -1,0 +1,130 @@
+"""Splitting files into parts of similar size with no index, so that the parts hold each record exactly once.
+
+The files are laid end to end and cut at equal distances. A cut in a plain file moves to the next record, by a rule
+that both neighbours apply alike. A file that cannot seek is read by all who share it, and each keeps its own records.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._bytes import offsets_of
+from .._errors import TFRecordError
+from .compression import Inflater, detect
+from .files import AnyFile, File, read_exactly
+from .framing import HEADER, find_headers
+from .index import follow_headers
+from .scan import Block, OnLoss, scan
+
+# Up to this many files are opened to estimate their size after decompression.
+_MOST_PROBED = 1024
+# A cut this close to the edge of a file, as a share of one part, moves to the edge.
+_SNAP = 0.05
+# Multiples of the golden ratio spread evenly over [0, 1), however few there are.
+_GOLDEN = 0.6180339887498949
+# Headers are followed this many steps from the start of a file before a cut is found by searching.
+_EXACT_STEPS = 128
+# A header that was found by searching counts once frames follow it for this long. Frames inside a payload stop.
+_PROOF = 1 << 24
+_SEARCH = 1 << 18
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A share of a file, from `begin` to `end` of 1. `size` is that of the whole file when it was split."""
+
+    file: AnyFile
+    begin: float = 0.0
+    end: float = 1.0
+    size: int | None = None
+
+
+def split(files: list[AnyFile], count: int) -> list[list[Piece]]:
+    sizes = [file.size() for file in files]
+    probe = len(files) <= _MOST_PROBED
+    weights = [_weight(file, size) if probe else size or 1 for file, size in zip(files, sizes, strict=True)]
+    edges = offsets_of(np.array(weights)).astype(np.float64)
+    cuts = np.linspace(0, edges[-1], count + 1)
+    after = np.searchsorted(edges, cuts).clip(1, len(files))
+    nearest = np.where(cuts - edges[after - 1] < edges[after] - cuts, edges[after - 1], edges[after])
+    cuts = np.where(abs(nearest - cuts) <= _SNAP * edges[-1] / count, nearest, cuts)
+
+    def piece(number: int, low: float, high: float) -> Piece:
+        begin, end = ((np.array([low, high]) - edges[number]) / weights[number]).clip(0, 1).tolist()
+        return Piece(files[number], begin, end, sizes[number])
+
+    return [
+        [piece(n, low, high) for n in range(np.searchsorted(edges, low, "right") - 1, np.searchsorted(edges, high))]
+        for low, high in zip(cuts[:-1], cuts[1:], strict=True)
+    ]
+
+
+def scan_piece(piece: Piece, limit: int, on_loss: OnLoss | None) -> Generator[Block, None, None]:
+    file, size = piece.file, piece.size
+    if (piece.begin, piece.end) == (0, 1):
+        yield from scan(file, limit, on_loss)
+    elif isinstance(file, File) and file.always_seeks and size and not file.compression():
+        with file.open(seeking=True) as stream:
+            start, end = (_record_from(stream, int(share * size), size) for share in (piece.begin, piece.end))
+        if start < end:
+            yield from scan(file, limit, on_loss, start, end)
+    else:
+        for block in scan(file, limit, on_loss):
+            assert block.indexes is not None
+            places = block.indexes * _GOLDEN % 1
+            mine = np.flatnonzero((piece.begin <= places) & (places < piece.end))
+            if len(mine):
+                yield block.select(mine)
+
+
+def _weight(file: AnyFile, size: int | None) -> int:
+    """About how many bytes the file holds after decompression."""
+    if not size:
+        return 1
+    with file.open() as stream:
+        start = read_exactly(stream, 1 << 15)
+    compression = detect(start[:HEADER])
+    if compression is None:
+        return size
+    inflater, pieces = Inflater(compression), iter([start])
+    try:
+        inflater.inflate(lambda _: next(pieces, b""), 1 << 20)
+    except TFRecordError:
+        return size
+    return max(1, size * inflater.produced // max(1, inflater.consumed))
+
+
+def _record_from(stream: Any, offset: int, size: int) -> int:
+    """Where the first record at or after `offset` starts."""
+    if offset in (0, size):
+        return offset
+    known = _follow_to(stream, 0, offset, size, _EXACT_STEPS)
+    if known >= offset:
+        return known
+    found = _search(stream, offset, size)
+    proof = min(found + _PROOF, size)
+    if found < size and _follow_to(stream, found, proof, size) >= proof:
+        return found
+    known = _follow_to(stream, known, offset, size)
+    # If damage bars the way from the start too, the header that was found is the best there is.
+    return known if known >= offset else found
+
+
+def _follow_to(stream: Any, position: int, goal: int, size: int, steps: int = -1) -> int:
+    """The first frame boundary at or after `goal`, or the last that could be reached."""
+    for step, ends in enumerate(follow_headers(stream, position, size)):
+        position = int(ends[min(int(np.searchsorted(ends, goal)), len(ends) - 1)])
+        if position >= goal or step == steps:
+            break
+    return position
+
+
+def _search(stream: Any, offset: int, size: int) -> int:
+    for start in range(offset, size, _SEARCH):
+        stream.seek(start)
+        found = find_headers(np.frombuffer(read_exactly(stream, min(_SEARCH + HEADER - 1, size - start)), np.uint8))
+        if len(found):
+            return start + int(found[0])
+    return size

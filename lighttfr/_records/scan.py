@@ -1,0 +1,180 @@
+"""Reading a file from front to back, as blocks of payloads whose checksums have passed."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._bytes import Array, Spans
+from .._errors import CorruptRecordError, Loss, TFRecordError, TruncatedRecordError, locate
+from . import framing
+from .files import AnyFile
+from .framing import HEADER, MAX_RECORD_SIZE, OVERHEAD
+from .salvage import Salvager
+from .window import BLOCK_SIZE, Window
+
+OnLoss = Callable[[Loss], None]
+
+# Work on a block costs a fixed time for each feature, so large records get larger blocks and tiny ones smaller.
+_FEWEST_RECORDS = 512
+_MOST_RECORDS = 16_384
+_LARGEST_BLOCK = 4 * BLOCK_SIZE
+
+_ADVICE = "; on_error='skip' or `lighttfr repair` keeps every intact record"
+_OTHER_FORMATS = {
+    b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
+    b"<": "HTML or XML, such as the error page of a failed download",
+    b"{": "JSON",
+    b"\x93NUMPY": "a .npy file; `lighttfr convert` turns it into one",
+    b"PK\x03\x04": "a zip or .npz file",
+    b"PAR1": "Parquet; `lighttfr convert` turns it into one",
+    b"\x28\xb5\x2f\xfd": "Zstandard data; decompress it first",
+    b"\x1f\x8b\x08": "data that was compressed twice; decompress it once",
+    b"\x0a": "an Example with no frame, which lighttfr.decode reads",
+}
+
+
+@dataclass(frozen=True)
+class Block:
+    """Payloads that lie in one buffer, and where each came from. `indexes` is None where numbers are unknown."""
+
+    payloads: Spans
+    path: str
+    offsets: Array
+    indexes: Array | None
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def select(self, which: Array | slice) -> "Block":
+        indexes = None if self.indexes is None else self.indexes[which]
+        return replace(self, payloads=self.payloads.select(which), offsets=self.offsets[which], indexes=indexes)
+
+    def place(self, row: int) -> dict[str, Any]:
+        index = None if self.indexes is None else int(self.indexes[row])
+        return {"path": self.path, "index": index, "offset": int(self.offsets[row])}
+
+    def framed(self) -> memoryview:
+        """The frames of a block as `scan` gave it, whose records follow each other."""
+        start = int(self.payloads.starts[0]) - HEADER
+        return self.payloads.data[start : start + self.end - int(self.offsets[0])].data
+
+    @property
+    def end(self) -> int:
+        return int(self.offsets[-1] + self.payloads.sizes[-1]) + OVERHEAD
+
+
+def scan(
+    file: AnyFile, limit: int = MAX_RECORD_SIZE, on_loss: OnLoss | None = None, start: int = 0, end: int | None = None
+) -> Generator[Block, None, None]:
+    """The blocks of a file, or of its bytes from `start` to `end`. With `on_loss`, damage is reported and skipped."""
+    if end is None and file.filesystem is None:
+        end = file.size()
+    with file.open(seeking=start > 0) as stream:
+        if start:
+            stream.seek(start)
+        yield from _Scanner(Window(stream, start, end), file.path, limit, on_loss).blocks()
+
+
+class _Scanner:
+    def __init__(self, window: Window, path: str, limit: int, on_loss: OnLoss | None) -> None:
+        self._window = window
+        self._path = path
+        self._limit = limit
+        self._on_loss = on_loss
+        self._salvager = Salvager(window, limit)
+        self._position = window.start
+        self._index = 0 if window.start == 0 else None
+        # Up to here lies damage that a joint check has met, so frames are checked one by one.
+        self._suspect_until = 0
+        self._gap: Loss | None = None
+
+    def blocks(self) -> Generator[Block, None, None]:
+        window = self._window
+        while window.hold(self._position, self._position + 1):
+            fault = self._load_frame()
+            if fault is None:
+                bounds = self._intact_frames()
+                if len(bounds) > 1:
+                    self._report_gap()
+                    for first in range(0, len(bounds) - 1, _MOST_RECORDS):
+                        yield self._take(bounds[first : first + _MOST_RECORDS + 1])
+                    continue
+                fault = CorruptRecordError("the payload fails its checksum")
+            self._raise_unless_skipping(fault)
+            self._skip(self._salvager.resume_after(self._position) - self._position, fault)
+        if window.fault:
+            self._raise_unless_skipping(window.fault)
+            self._skip(window.count_unreadable(), window.fault)
+        self._report_gap()
+
+    def _load_frame(self) -> TFRecordError | None:
+        """Bring the next frame into the window, or say why not. Its length is checked before any is allocated."""
+        window, position = self._window, self._position
+        header = window.bytes_at(position, HEADER).tobytes()
+        if len(header) < HEADER:
+            if position == 0 and not window.fault and not framing.could_start_header(header):
+                return self._not_a_tfrecord()
+            return window.fault or TruncatedRecordError(f"the file ends {len(header)} bytes into a record's header")
+        length = framing.read_length(header)
+        if length is None:
+            if not any(header):
+                return CorruptRecordError("there are zeros where a record should start, as a power cut leaves them")
+            return self._not_a_tfrecord() if position == 0 else CorruptRecordError("the length fails its checksum")
+        if length > self._limit:
+            return CorruptRecordError(f"a record of {length} bytes is past max_record_size, which is {self._limit}")
+        if not self._salvager.can_afford(position, length):
+            return CorruptRecordError("the record overlaps too many damaged ones")
+        if not window.hold(position, position + length + OVERHEAD):
+            assert window.end is not None
+            cut = f"the file ends {window.end - position} bytes into a record of {length + OVERHEAD}"
+            return window.fault or TruncatedRecordError(cut)
+        return None
+
+    def _intact_frames(self) -> Array:
+        window = self._window
+        start, stop = self._position - window.start, window.stop - window.start
+        if self._position >= self._suspect_until:
+            bounds = framing.walk(window.data, start, stop)
+            if np.diff(bounds).max() - OVERHEAD <= self._limit and framing.all_intact(window.data, bounds):
+                return bounds
+            self._suspect_until = window.start + int(bounds[-1])
+        return framing.intact_prefix(window.data, start, stop, self._limit)
+
+    def _take(self, bounds: Array) -> Block:
+        window, count = self._window, len(bounds) - 1
+        indexes = None
+        if self._index is not None:
+            indexes = np.arange(self._index, self._index + count)
+            self._index += count
+        self._position = window.start + int(bounds[-1])
+        mean_size = int(bounds[-1] - bounds[0]) // count
+        window.block_size = min(max(BLOCK_SIZE, _FEWEST_RECORDS * mean_size), _LARGEST_BLOCK)
+        payloads = Spans(window.data, bounds[:-1] + HEADER, np.diff(bounds) - OVERHEAD)
+        return Block(payloads, self._path, bounds[:-1] + window.start, indexes)
+
+    def _not_a_tfrecord(self) -> TFRecordError:
+        start = self._window.bytes_at(0, 32).tobytes()
+        for magic, description in _OTHER_FORMATS.items():
+            if start.startswith(magic) and any(start[4:8]):
+                return CorruptRecordError(f"not a TFRecord file: it looks like {description}")
+        return CorruptRecordError(f"not a TFRecord file, or its first header is damaged: it starts {start[:12]!r}")
+
+    def _raise_unless_skipping(self, fault: TFRecordError) -> None:
+        if self._on_loss is None:
+            message = fault.args[0] + ("" if "it looks like" in fault.args[0] else _ADVICE)
+            raise locate(type(fault)(message), path=self._path, index=self._index, offset=self._position)
+
+    def _skip(self, size: int, fault: TFRecordError) -> None:
+        gap = self._gap or Loss(self._path, self._position, 0, fault.args[0])
+        cause = gap.cause
+        if fault is self._window.fault and fault.args[0] not in cause:
+            cause += f", and {fault.args[0]}"
+        self._gap = replace(gap, size=gap.size + size, cause=cause)
+        self._position += size
+
+    def _report_gap(self) -> None:
+        gap, self._gap = self._gap, None
+        if gap and self._on_loss:
+            self._on_loss(gap)

@@ -1,0 +1,62 @@
+"""Writing columns in one call, all or nothing."""
+
+import os
+from contextlib import ExitStack
+from typing import Any
+
+from ._arrays.field import Schema
+from ._errors import TFRecordError, locate
+from ._records.append import open_sink
+from ._records.compression import choose
+from ._records.names import Shard, split_suffix
+from ._records.sources import Target
+from ._writer import Encoding, send
+
+
+def save(
+    path: Target,
+    columns: Any,
+    *,
+    shards: int | None = None,
+    mode: str = "w",
+    schema: Schema | None = None,
+    encoding: str | None = None,
+    plain: bool = False,
+    compression: str | None = "infer",
+    compression_level: int | None = None,
+    max_record_size: int | None = None,
+) -> None:
+    """Write a record for each row of `columns`. If anything fails, what was at `path` stays as it was.
+
+    columns: a mapping (an open .npz too), a structured array or a DataFrame. A column is an array whose first axis is
+        the records, a masked array, a `Ragged`, or a list with a value or None for each record.
+    shards: split the records in order over this many files, named by `shard_paths`.
+    The other options are those of `Writer`.
+    """
+    is_stream = hasattr(path, "write")
+    targets = [path] if shards is None else shard_paths(path, shards, compression=compression)  # type: ignore[arg-type]
+    try:
+        batch = Encoding(schema, encoding, plain, max_record_size).batch(columns)
+        with ExitStack() as cleanup:
+            sinks = []
+            for number, target in enumerate(targets):
+                start, stop = (-(-batch.size * n // len(targets)) for n in (number, number + 1))
+                # What has gone to a file object cannot be taken back.
+                encoded = batch.encode_all_or_nothing() if is_stream else batch.encode(start, stop)
+                sinks.append(sink := open_sink(target, mode, compression, compression_level, atomic=True))
+                cleanup.callback(sink.discard)
+                send(encoded, sink)
+                sink.finish()
+            for sink in sinks:
+                sink.output.publish()
+    except TFRecordError as error:
+        raise locate(error, path=None if is_stream else str(path)) from None
+
+
+def shard_paths(path: str | os.PathLike[str], shards: int, *, compression: str | None = "infer") -> list[str]:
+    """The names of `shards` files: "a.tfrecord.gz" gives "a-00000-of-00002.tfrecord.gz" and so on."""
+    if shards < 1 or not isinstance(path, str | os.PathLike):
+        raise ValueError(f"shards need a path and a count of 1 or more; got {path!r} and {shards}")
+    name = os.fspath(path)
+    stem, suffix = split_suffix(name, choose(compression, name))
+    return [str(Shard(stem, number, shards, suffix)) for number in range(shards)]

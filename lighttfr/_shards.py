@@ -1,0 +1,49 @@
+"""Writing for months: a new shard whenever the last is large or old enough."""
+
+import math
+import os
+from collections.abc import Callable
+
+from ._arrays.field import Schema
+from ._records.rolling import Limits, RollingSink
+from ._writer import Encoding, ExampleWriter
+
+
+class ShardWriter(ExampleWriter):
+    """A `Writer` that rolls over to a new file: "log.tfrecord" gives "log-00000.tfrecord", "log-00001.tfrecord", ...
+
+    A shard is hidden until it is complete, and none is empty. After a crash, a new ShardWriter on the same path
+    finishes the shard that was open and numbers on, even if earlier shards have been deleted.
+
+    max_records, max_bytes, max_seconds: the limits of one shard. Bytes count before compression, and seconds from its
+        first record.
+    on_shard: called with the path of each finished shard; from a timer thread if it was finished while idle.
+    The other options are those of `Writer`.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        max_records: int | None = None,
+        max_bytes: int | None = None,
+        max_seconds: float | None = None,
+        on_shard: Callable[[str], object] | None = None,
+        schema: Schema | None = None,
+        encoding: str | None = None,
+        plain: bool = False,
+        compression: str | None = "infer",
+        compression_level: int | None = None,
+        max_record_size: int | None = None,
+    ) -> None:
+        limits = [math.inf if limit is None else limit for limit in (max_records, max_bytes, max_seconds)]
+        if not (limits[0] >= 1 and limits[1] >= 1 and limits[2] > 0):
+            raise ValueError("max_records, max_bytes and max_seconds must be positive")
+        encoders = Encoding(schema, encoding, plain, max_record_size)
+        self._shards = RollingSink(path, Limits(*limits), on_shard, compression, compression_level, encoders.learn)
+        super().__init__(self._shards, encoders)
+
+    @property
+    def paths(self) -> list[str]:
+        """The shards that this writer has finished, a recovered one included."""
+        return list(self._shards.paths)

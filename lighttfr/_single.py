@@ -1,0 +1,56 @@
+"""One example or tensor as bytes and back, with no file and no state."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ._arrays.field import Schema
+from ._arrays.forms import Chooser, check_present
+from ._arrays.ragged import Ragged
+from ._arrays.results import to_example
+from ._arrays.values import as_value
+from ._bytes import Array
+from ._codec.decoder import Decoder, names_in
+from ._codec.record_encoder import RecordEncoder
+from ._errors import SchemaError
+from ._records.framing import MAX_RECORD_SIZE
+from ._wire import tensor
+
+
+def encode(
+    example: Mapping[str, Any], *, schema: Schema | None = None, encoding: str | None = None, plain: bool = False
+) -> bytes:
+    """One example as the payload that a `Writer` with these options would store."""
+    return RecordEncoder(Chooser(schema, encoding, plain), MAX_RECORD_SIZE).encode(example)
+
+
+def decode(
+    payload: bytes | bytearray | memoryview, *, schema: Schema | None = None, features: Iterable[str] | None = None
+) -> dict[str, Any]:
+    """One serialized Example or SequenceExample as a dict.
+
+    One record cannot show that a list of one value is longer in others: declare a shape of `(None,)` for that.
+    """
+    decoder, data = Decoder(schema, features), _as_bytes(payload)
+    record = decoder.record(data)
+    if absent := decoder.must_occur(selection=False).difference(record.values, record.kindless):
+        check_present(sorted(absent), names_in(data))
+    settled = decoder.new_schema()
+    settled.traits = record.traits
+    return to_example(record, settled)
+
+
+def serialize_tensor(array: Any) -> bytes:
+    """The bytes that `tf.io.serialize_tensor` gives for an array of numbers, bytes or str."""
+    value = as_value(array)
+    if value is None or isinstance(value.data, Ragged):
+        raise SchemaError("a tensor has no missing values and no ragged rows; pass an array")
+    return tensor.serialize(value.data)
+
+
+def parse_tensor(data: bytes | bytearray | memoryview) -> Array:
+    """The array in a serialized TensorProto. Strings come as an object array of bytes, and a scalar has shape ()."""
+    return tensor.parse(_as_bytes(data))
+
+
+def _as_bytes(data: Any) -> bytes:
+    return data if type(data) is bytes else memoryview(data).tobytes()

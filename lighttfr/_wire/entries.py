@@ -1,0 +1,78 @@
+"""The bytes around a feature's values. Both encoders take them from here.
+
+    Example   0a <size>  entries...
+    entry     0a <size>  0a <size> key  12 <size> Feature
+    Feature   <kind tag> <size>  list
+    list      0a <size> packed numbers,  or  0a <size> bytes  for each value
+
+A feature list is an entry in field 2 of the record, whose value is `0a <size> Feature` for each step.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from .._bytes import bytes_of
+from . import varint
+from .lists import Kind, Stored, kind_of
+
+FIELD_1 = b"\x0a"
+FIELD_2 = b"\x12"
+
+
+def sort_key(name: str) -> bytes:
+    """Protobuf's deterministic order is by bytes, except that a key comes after those that extend it."""
+    return name.encode() + b"\xff"
+
+
+def prefix(tag: bytes, size: int) -> bytes:
+    return tag + varint.encode(size)
+
+
+def _feature_head(kind: Kind, size: int, one_run: bool) -> bytes:
+    if kind is Kind.NONE:
+        return b""
+    run = prefix(FIELD_1, size) if one_run else b""
+    return prefix(bytes([kind << 3 | 2]), len(run) + size) + run
+
+
+def _entry_head(name: str, value_size: int) -> bytes:
+    key = name.encode()
+    inner = prefix(FIELD_1, len(key)) + key + prefix(FIELD_2, value_size)
+    return prefix(FIELD_1, len(inner) + value_size) + inner
+
+
+@lru_cache(maxsize=1 << 14)
+def head(name: str, kind: Kind, size: int, one_run: bool) -> bytes:
+    """All of an entry that comes before its body of `size` bytes.
+
+    With `one_run` the body is packed numbers or one bytes value. Without, it is empty or `join_strings` made it.
+    """
+    inner = _feature_head(kind, size, one_run)
+    return _entry_head(name, len(inner) + size) + inner
+
+
+def join_strings(strings: list[bytes]) -> bytes:
+    return b"".join([piece for string in strings for piece in (prefix(FIELD_1, len(string)), string)])
+
+
+def _body(stored: Stored) -> tuple[bytes, bool]:
+    if isinstance(stored, np.ndarray):
+        body = bytes_of(stored).tobytes() if stored.dtype.kind == "f" else varint.pack_to_bytes(stored)
+        return body, bool(body)
+    return (stored[0], True) if stored and len(stored) == 1 else (join_strings(stored or []), False)
+
+
+def entry(name: str, stored: Stored) -> tuple[bytes, bytes]:
+    """A whole entry, in two pieces, so that a large body is not copied yet."""
+    body, one_run = _body(stored)
+    return head(name, kind_of(stored), len(body), one_run), body
+
+
+def list_entry(name: str, steps: list[Stored]) -> tuple[bytes, bytes]:
+    features = []
+    for step in steps:
+        body, one_run = _body(step)
+        features.append(_feature_head(kind_of(step), len(body), one_run) + body)
+    joined = join_strings(features)
+    return _entry_head(name, len(joined)), joined

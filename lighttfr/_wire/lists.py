@@ -1,0 +1,55 @@
+"""The three kinds of list that an Example holds, for one record and for a block of records."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._bytes import Array, Spans
+
+
+class Kind(IntEnum):
+    """The values are the field numbers in `Feature`."""
+
+    NONE = 0
+    BYTES = 1
+    FLOAT = 2
+    INT64 = 3
+
+    def __str__(self) -> str:
+        return f"{self.name.lower()} list"
+
+
+# One feature of one record: a float32 or int64 array, byte strings, or None if it has no kind.
+Stored: TypeAlias = Array | list[bytes] | None
+
+
+def kind_of(stored: Stored | Spans) -> Kind:
+    if isinstance(stored, np.ndarray):
+        return Kind.FLOAT if stored.dtype.kind == "f" else Kind.INT64
+    return Kind.NONE if stored is None else Kind.BYTES
+
+
+class Record(NamedTuple):
+    """An Example, or the context and the feature lists of a SequenceExample."""
+
+    features: dict[str, Stored]
+    feature_lists: dict[str, list[Stored]]
+
+
+@dataclass(slots=True)
+class Lists:
+    """One feature of a block: record `rows[i]` has `counts[i]` of the `values`. Rows ascend."""
+
+    rows: Array
+    counts: Array
+    values: Array | Spans
+
+
+@dataclass(slots=True)
+class Constant:
+    """A feature that is the same in all these records."""
+
+    rows: Array
+    stored: Stored

@@ -1,0 +1,77 @@
+"""One record through protobuf. This path takes every payload, and the vectorised one must agree with it."""
+
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .._errors import DecodeError
+from . import varint
+from .lists import Record, Stored
+
+_NOT_AN_EXAMPLE = "the payload is not an Example or a SequenceExample; RecordReader reads any payload as bytes"
+# Up to this many integers, a Python list is the quicker way out of protobuf.
+_FEW = 600
+
+
+@cache
+def _protobuf() -> tuple[Any, Any, Any]:
+    # Most programs never get here, and need not wait for protobuf's import.
+    from google.protobuf import message, unknown_fields
+
+    from .. import example_pb2
+
+    return example_pb2.SequenceExample, message.DecodeError, unknown_fields.UnknownFieldSet
+
+
+def parse(payload: bytes | memoryview, wanted: Collection[str] | None = None) -> Record:
+    # An Example has the same bytes as a SequenceExample with no feature lists.
+    sequence_example, protobuf_error, unknown_fields = _protobuf()
+    try:
+        message = sequence_example.FromString(payload)
+    except (protobuf_error, UnicodeDecodeError):
+        raise DecodeError(_NOT_AN_EXAMPLE) from None
+    context, lists = message.context, message.feature_lists
+    features, feature_lists = context.feature, lists.feature_list
+    # Protobuf takes a map entry with a stray field for an unknown field, and its feature would vanish.
+    for holder in (context, lists):
+        unknown = unknown_fields(holder)
+        if len(unknown) and any(item.field_number == 1 for item in unknown):
+            raise DecodeError(_NOT_AN_EXAMPLE)
+    message.DiscardUnknownFields()
+    record = Record(
+        {name: _stored(features[name]) for name in features if wanted is None or name in wanted},
+        {
+            name: list(map(_stored, feature_lists[name].feature))
+            for name in feature_lists
+            if wanted is None or name in wanted
+        },
+    )
+    # Protobuf accepts most other messages, as an Example with nothing in it. Then no byte may be unexplained.
+    if not _has_values(features, feature_lists) and message.ByteSize() != len(payload):
+        raise DecodeError(_NOT_AN_EXAMPLE)
+    return record
+
+
+def _has_values(features: Any, feature_lists: Any) -> bool:
+    for name in features:
+        if features[name].WhichOneof("kind"):
+            return True
+    return any(step.WhichOneof("kind") for name in feature_lists for step in feature_lists[name].feature)
+
+
+def _stored(feature: Any) -> Stored:
+    kind = feature.WhichOneof("kind")
+    if kind == "int64_list":
+        values = feature.int64_list.value
+        if len(values) <= _FEW:
+            return np.array(values[:], np.int64)
+        packed = feature.int64_list.SerializeToString()
+        return varint.unpack(np.frombuffer(packed, np.uint8, offset=varint.decode(packed, 1)[1]), np.zeros(1, int))[0]
+    if kind == "float_list":
+        # Through bytes, because Python floats would change the bits of a signalling NaN.
+        packed = feature.float_list.SerializeToString()
+        count = len(feature.float_list.value)
+        return np.frombuffer(bytearray(packed[len(packed) - 4 * count :]), "<f4")
+    return feature.bytes_list.value[:] if kind else None

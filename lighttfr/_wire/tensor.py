@@ -1,0 +1,210 @@
+"""TensorProto, as `tf.io.serialize_tensor` writes it and `tf.io.parse_tensor` reads it."""
+
+import math
+import struct
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from .._bytes import Array, Spans, bytes_of
+from .._errors import DecodeError, SchemaError, require
+from . import varint
+from .entries import FIELD_2, prefix
+
+# Name: TensorFlow's number for it, and the field that holds its values one by one.
+_TYPES = {
+    "float32": (1, 5),
+    "float64": (2, 6),
+    "int32": (3, 7),
+    "uint8": (4, 7),
+    "int16": (5, 7),
+    "int8": (6, 7),
+    "bytes": (7, 8),
+    "complex64": (8, 9),
+    "int64": (9, 10),
+    "bool": (10, 11),
+    "bfloat16": (14, 13),
+    "uint16": (17, 7),
+    "complex128": (18, 12),
+    "float16": (19, 13),
+    "uint32": (22, 16),
+    "uint64": (23, 17),
+}
+DTYPE_NAMES = frozenset(_TYPES)
+_NAMES = {number: name for name, (number, _) in _TYPES.items()}
+_FIXED_WIDTH = {5: "<f4", 6: "<f8", 9: "<f4", 12: "<f8"}
+_DTYPE, _SHAPE, _CONTENT = 1, 2, 4
+_VARINT, _DELIMITED = 0, 2
+
+MOST_DIMENSIONS = 32
+# TensorFlow repeats the last value of a list that is too short. We do so up to this many values.
+MOST_REPEATS = 1 << 20
+
+
+@lru_cache(maxsize=256)
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        return np.dtype(require("ml_dtypes", "bfloat16").bfloat16)
+    return np.dtype(object if name in ("bytes", "str") else name)
+
+
+def from_raw(data: Array, dtype: np.dtype[Any]) -> Array:
+    """Little-endian bytes as values."""
+    if len(data) % dtype.itemsize:
+        raise DecodeError(f"{len(data)} bytes are no whole number of {dtype} values")
+    if dtype.kind == "b" and data.max(initial=0) > 1:
+        raise DecodeError("a bool is stored as a byte other than 0 or 1")
+    return data.view(dtype) if np.little_endian else data.view(dtype.newbyteorder("<")).astype(dtype)
+
+
+def reshape(values: Array, shape: tuple[int, ...]) -> Array:
+    """Give values a shape that a file claims for them."""
+    is_sane = len(shape) <= MOST_DIMENSIONS and min(shape, default=0) >= 0 and math.prod(filter(None, shape)) < 2**48
+    if not is_sane or math.prod(shape) != values.size:
+        raise DecodeError(f"the stored shape {shape[:MOST_DIMENSIONS]} does not fit the {values.size} values")
+    return values.reshape(shape)
+
+
+@lru_cache(maxsize=1024)
+def head(dtype: str, shape: tuple[int, ...]) -> bytes:
+    """All of a tensor that comes before its values."""
+    if dtype not in _TYPES:
+        raise SchemaError(f"TensorFlow has no tensors of {dtype}; store it with encoding='list'")
+    sizes = [b"\x08" + varint.encode(size) if size else b"" for size in shape]
+    dimensions = b"".join(prefix(FIELD_2, len(size)) + size for size in sizes)
+    content = 0 if dtype == "bytes" else math.prod(shape) * numpy_dtype(dtype).itemsize
+    start = b"\x08" + varint.encode(_TYPES[dtype][0]) + prefix(FIELD_2, len(dimensions)) + dimensions
+    return start + (prefix(b"\x22", content) if content else b"")
+
+
+def serialize(array: Array) -> bytes:
+    """An object array must hold bytes."""
+    if array.dtype == object:
+        return head("bytes", array.shape) + b"".join(prefix(b"\x42", len(item)) + item for item in array.flat)
+    return b"".join([head(array.dtype.name, array.shape), bytes_of(array).data])
+
+
+def name_of(array: Array) -> str:
+    return "bytes" if array.dtype == object else array.dtype.name
+
+
+def start_like_tensors(strings: Spans) -> Array:
+    """Which strings are worth giving to `parse_exact`."""
+    data, starts, _ = strings
+    alike: Array = (data.take(starts) == 0x08) & (data.take(starts + 2) == FIELD_2[0])
+    return alike
+
+
+def parse_exact(data: bytes) -> Array | None:
+    """The array, if these bytes are just what `serialize` gives for it."""
+    if data[:1] != b"\x08" or data[2:3] != FIELD_2:
+        return None
+    try:
+        array = parse(data, most_repeats=0)
+    except DecodeError:
+        return None
+    start = head(name_of(array), array.shape)
+    exact = serialize(array) == data if array.dtype == object else len(start) + array.nbytes == len(data)
+    return array if exact and data.startswith(start) else None
+
+
+def parse(data: bytes, most_repeats: int = MOST_REPEATS) -> Array:
+    try:
+        return _parse(memoryview(data), most_repeats)
+    except ValueError as error:
+        raise DecodeError(f"not a serialized tensor: {error}") from None
+
+
+def _parse(data: memoryview, most_repeats: int) -> Array:
+    number, content = 0, data[:0]
+    shape: list[int] = []
+    for field, wire_type, value in _fields(data):
+        if (field, wire_type) == (_DTYPE, _VARINT):
+            number = _integer(value)
+        elif (field, wire_type) == (_SHAPE, _DELIMITED):
+            shape += [_dimension(dim) for field, wire_type, dim in _fields(value) if (field, wire_type) == (2, 2)]
+            if len(shape) > MOST_DIMENSIONS:
+                raise ValueError(f"it has more than {MOST_DIMENSIONS} dimensions")
+        elif (field, wire_type) == (_CONTENT, _DELIMITED):
+            content = value
+    if number not in _NAMES:
+        raise ValueError(f"its dtype is number {number}, which is none of {', '.join(_TYPES)}")
+    name, count = _NAMES[number], math.prod(shape)
+    if not count:
+        values = np.empty(0, numpy_dtype(name))
+    elif not content:
+        values = _repeat_last(_listed_values(data, name), count, most_repeats)
+    elif name == "bytes":
+        values = _strings_in_content(content, count)
+    else:
+        values = from_raw(np.frombuffer(bytearray(content), np.uint8), numpy_dtype(name))
+    return reshape(values, tuple(shape))
+
+
+def _fields(data: memoryview) -> Iterator[tuple[int, int, memoryview]]:
+    """Each field's number, wire type and bytes."""
+    position = 0
+    while position < len(data):
+        tag, start = varint.decode(data, position)
+        field, wire_type = tag >> 3, tag & 7
+        if not field or wire_type not in (0, 1, 2, 5):
+            raise ValueError("it is no protobuf message")
+        if wire_type == _VARINT:
+            position = varint.decode(data, start)[1]
+        elif wire_type == _DELIMITED:
+            size, start = varint.decode(data, start)
+            position = start + size
+        else:
+            position = start + (8 if wire_type == 1 else 4)
+        if position > len(data):
+            raise ValueError("a field is cut short")
+        yield field, wire_type, data[start:position]
+
+
+def _integer(data: memoryview) -> int:
+    return int(struct.unpack("<q", struct.pack("<Q", varint.decode(data, 0)[0]))[0])
+
+
+def _dimension(data: memoryview) -> int:
+    sizes = [0, *(_integer(value) for field, wire_type, value in _fields(data) if (field, wire_type) == (1, _VARINT))]
+    if sizes[-1] < 0:
+        raise ValueError("a dimension is unknown")
+    return sizes[-1]
+
+
+def _listed_values(data: memoryview, name: str) -> Array:
+    wanted, dtype = _TYPES[name][1], numpy_dtype(name)
+    fixed = np.dtype(_FIXED_WIDTH[wanted]) if wanted in _FIXED_WIDTH else None
+    unpacked_type = _DELIMITED if name == "bytes" else _VARINT if fixed is None else 5 if fixed.itemsize == 4 else 1
+    pieces = [value for field, kind, value in _fields(data) if field == wanted and kind in (_DELIMITED, unpacked_type)]
+    if name == "bytes":
+        return np.array([bytes(piece) for piece in pieces], object)
+    joined = np.frombuffer(bytearray().join(pieces), np.uint8)
+    if fixed is not None:
+        return from_raw(joined, dtype)
+    integers = varint.unpack(joined, np.cumsum([0, *map(len, pieces)]))[0]
+    return integers.astype(np.uint16).view(dtype) if "float" in name else integers.astype(dtype)
+
+
+def _repeat_last(values: Array, count: int, most_repeats: int) -> Array:
+    if count <= len(values):
+        return values[:count]
+    if count - len(values) > most_repeats:
+        raise ValueError(f"it claims {count} values and holds {len(values)}")
+    filled = np.empty(count, values.dtype)
+    filled[: len(values)] = values
+    filled[len(values) :] = values[-1:] if len(values) else b"" if values.dtype == object else 0
+    return filled
+
+
+def _strings_in_content(content: memoryview, count: int) -> Array:
+    sizes, position = [], 0
+    for _ in range(count):
+        size, position = varint.decode(content, position)
+        sizes.append(size)
+    if position + sum(sizes) != len(content):
+        raise ValueError("the sizes of its strings do not add up")
+    ends = position + np.cumsum(sizes)
+    return np.array([bytes(content[end - size : end]) for size, end in zip(sizes, ends, strict=True)], object)

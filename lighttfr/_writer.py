@@ -1,0 +1,186 @@
+"""Writing payloads, examples and columns to one file."""
+
+import os
+import threading
+import weakref
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from ._arrays.field import Schema
+from ._arrays.forms import Chooser
+from ._codec.batch_encoder import Batch
+from ._codec.decoder import learn_kinds
+from ._codec.record_encoder import RecordEncoder
+from ._errors import TFRecordError, locate, warn
+from ._records.append import open_sink
+from ._records.framing import Frames, check_size, size_limit
+from ._records.rolling import RollingSink
+from ._records.scan import Block
+from ._records.sink import Sink
+from ._records.sources import Target
+
+_Self = TypeVar("_Self", bound="SinkWriter")
+
+
+class SinkWriter:
+    """What all writers share: flushing and closing, also when the user forgets to."""
+
+    def __init__(self, sink: Sink | RollingSink, atomic: bool) -> None:
+        self._sink = sink
+        self._atomic = atomic
+        self._guard = threading.RLock()
+        self._finalizer = weakref.finalize(self, _close_forgotten, sink, os.getpid())
+
+    @property
+    def closed(self) -> bool:
+        """Whether `close` has been called."""
+        return self._sink.closed
+
+    def flush(self, sync: bool = False) -> None:
+        """Make all records so far survive the death of this process, and with `sync` a power cut too."""
+        with self._guard:
+            self._sink.flush(sync)
+
+    def close(self) -> None:
+        """Finish the file. Closing again does nothing."""
+        with self._guard:
+            self._finalizer.detach()
+            self._sink.close()
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
+        if failure and self._atomic:
+            self._sink.discard()
+        self.close()
+
+
+def _close_forgotten(sink: Sink | RollingSink, process: int) -> None:
+    # A forked child has a copy of the buffer, which is the parent's to write.
+    if process == os.getpid():
+        sink.close()
+        warn(f"the writer of {sink.path} was never closed; use it in a `with` block", ResourceWarning)
+
+
+class RecordWriter(SinkWriter):
+    """Writes any payloads, given as bytes. The options are those of `Writer`."""
+
+    def __init__(
+        self,
+        target: Target,
+        mode: str = "w",
+        *,
+        compression: str | None = "infer",
+        compression_level: int | None = None,
+        max_record_size: int | None = None,
+        atomic: bool = False,
+    ) -> None:
+        self._limit = size_limit(max_record_size)
+        super().__init__(open_sink(target, mode, compression, compression_level, atomic=atomic), atomic)
+
+    def write(self, payload: bytes | bytearray | memoryview) -> None:
+        """Add one record."""
+        data = payload if type(payload) is bytes else _flat_bytes(payload)
+        try:
+            check_size(len(data), self._limit)
+        except TFRecordError as error:
+            raise locate(error, path=self._sink.path) from None
+        with self._guard:
+            self._sink.write(data)
+
+
+def _flat_bytes(payload: Any) -> bytes | memoryview:
+    try:
+        view = memoryview(payload)
+    except TypeError:
+        advice = "Writer takes dicts" if isinstance(payload, Mapping) else "encode or serialize it first"
+        raise TypeError(f"a payload is bytes, not {type(payload).__name__}; {advice}") from None
+    return view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
+
+
+class Encoding:
+    """The encoders of one writer, which share what they have learnt of each feature's kind."""
+
+    def __init__(
+        self,
+        schema: Schema | None = None,
+        encoding: str | None = None,
+        plain: bool = False,
+        max_record_size: int | None = None,
+    ) -> None:
+        self._limit = size_limit(max_record_size)
+        self._chooser = Chooser(schema, encoding, plain)
+        self.records = RecordEncoder(self._chooser, self._limit)
+
+    def learn(self, block: Block) -> None:
+        learn_kinds(block, self._chooser.held)
+
+    def batch(self, columns: Any) -> Batch:
+        return Batch(columns, self._chooser, self.records, self._limit)
+
+
+def send(encoded: Iterable[Frames | bytes], sink: Sink | RollingSink) -> None:
+    for item in encoded:
+        if isinstance(item, Frames):
+            sink.write_frames(item)
+        else:
+            sink.write(item)
+
+
+class ExampleWriter(SinkWriter):
+    def __init__(self, sink: Sink | RollingSink, encoding: Encoding, atomic: bool = False) -> None:
+        super().__init__(sink, atomic)
+        self._encoding = encoding
+        self._encode = encoding.records.encode
+
+    def write(self, example: Mapping[str, Any]) -> None:
+        """Add one record. If it is refused, nothing is written and the writer stays usable."""
+        with self._guard:
+            try:
+                payload = self._encode(example)
+            except TFRecordError as error:
+                raise locate(error, path=self._sink.path) from None
+            self._sink.write(payload)
+
+    def write_batch(self, columns: Any) -> None:
+        """Add a record for each row of these columns, given as for `save`. If one is refused, none is written."""
+        with self._guard:
+            self._sink.check_open()
+            try:
+                encoded = self._encoding.batch(columns).encode_all_or_nothing()
+            except TFRecordError as error:
+                raise locate(error, path=self._sink.path) from None
+            send(encoded, self._sink)
+
+
+class Writer(ExampleWriter):
+    """Writes examples to one file, and holds each feature to the kind of list that it first had.
+
+    target: a path, an fsspec URL or a binary file object, which is left open.
+    mode: "w" replaces the file, "x" refuses to, and "a" creates or continues it, after trimming a torn tail.
+    schema: `Field`s that cast and check some or all features.
+    encoding: "list", "raw" or "tensor" for every numeric feature, in place of the default for its dtype.
+    plain: write no companions. Shapes and dtypes are then left to the reader's schema, and float64 is rounded.
+    compression: "infer" goes by the suffix (.gz, .zz, .zlib). Otherwise None, "gzip" or "zlib".
+    compression_level: 0 to 9; the default is 6.
+    max_record_size: lowers the limit of 2 GiB.
+    atomic: the file appears only on `close`, and not at all if a `with` block ends in an exception.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        mode: str = "w",
+        *,
+        schema: Schema | None = None,
+        encoding: str | None = None,
+        plain: bool = False,
+        compression: str | None = "infer",
+        compression_level: int | None = None,
+        max_record_size: int | None = None,
+        atomic: bool = False,
+    ) -> None:
+        encoders = Encoding(schema, encoding, plain, max_record_size)
+        sink = open_sink(target, mode, compression, compression_level, atomic=atomic, inspect=encoders.learn)
+        super().__init__(sink, encoders, atomic)
