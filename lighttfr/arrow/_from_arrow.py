@@ -1,0 +1,153 @@
+"""A record batch or table, whoever made it, as columns to write."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import Ragged, SchemaError, TFRecordError, decode
+from ._dtypes import as_complex, from_flat, is_time, pa
+from ._notes import Note
+
+
+def from_arrow(table: Any) -> dict[str, Any]:
+    """A `pyarrow.RecordBatch` or `Table` as columns for `save` and `write_batch`. A struct's members become "a/b"."""
+    if not isinstance(table, pa.RecordBatch | pa.Table):
+        raise TypeError(f"expected a pyarrow RecordBatch or Table, not {type(table).__name__}")
+    columns: dict[str, Any] = {}
+    for field, data in zip(table.schema, table.columns, strict=True):
+        name = field.name
+        try:
+            note, whole = Note.of(field), _whole(data)
+            for suffix, array in [("", whole)] if note.rows else _members(whole):
+                name = field.name + suffix
+                if name in columns:
+                    raise SchemaError("two columns have this name; rename one")
+                columns[name] = _column(array, note)
+        except (TFRecordError, ValueError, pa.ArrowException) as error:
+            raise SchemaError(error.args[0], feature=name) from None
+    return columns
+
+
+def _whole(data: Any) -> Any:
+    if not isinstance(data, pa.ChunkedArray):
+        return data
+    if data.num_chunks == 1:
+        return data.chunk(0)
+    # Chunks of text may add up to more than 32-bit offsets reach.
+    large = {"string": pa.large_string(), "binary": pa.large_binary()}.get(str(data.type))
+    chunks = (data.cast(large) if large else data).chunks
+    return pa.concat_arrays(chunks) if chunks else pa.nulls(0, data.type)
+
+
+def _plain(array: Any) -> Any:
+    """The same values without the encoding that their outermost type has."""
+    kind = array.type
+    if pa.types.is_dictionary(kind):
+        return _plain(_plain(array.dictionary).take(array.indices))
+    if pa.types.is_run_end_encoded(kind):
+        rows = np.arange(len(array)) + array.offset
+        return _plain(_plain(array.values).take(np.searchsorted(array.run_ends.to_numpy(), rows, "right")))
+    if pa.types.is_map(kind):
+        return array.cast(pa.list_(pa.struct([("key", kind.key_type), ("value", kind.item_type)])))
+    if str(kind) in ("string_view", "binary_view"):
+        return array.cast(pa.large_string() if str(kind) == "string_view" else pa.large_binary())
+    return _plain(array.storage) if getattr(kind, "extension_name", "") in ("arrow.json", "arrow.uuid") else array
+
+
+def _is_list(array: Any) -> bool:
+    return type(array).__name__.endswith(("ListArray", "ListViewArray"))
+
+
+def _nulls(array: Any) -> NDArray[Any]:
+    nulls: NDArray[Any] = array.is_null().to_numpy(zero_copy_only=False)
+    return nulls
+
+
+def _row_splits(lists: Any) -> NDArray[Any]:
+    return np.concatenate([[0], np.cumsum(lists.value_lengths().fill_null(0).to_numpy(), dtype=np.int64)])
+
+
+def _members(array: Any) -> Iterator[tuple[str, Any]]:
+    """Arrays that hold no struct, each with the end of its name. A list of structs gives a list for each member."""
+    array = _plain(array)
+    if pa.types.is_struct(array.type):
+        for field, member in zip(array.type, array.flatten(), strict=True):
+            yield from ((f"/{field.name}{suffix}", part) for suffix, part in _members(member))
+    elif _is_list(array) and pa.types.is_nested(array.type.value_type):
+        for suffix, part in _members(array.flatten()):
+            if suffix:
+                part = pa.LargeListArray.from_arrays(_row_splits(array), part, mask=array.is_null())
+            yield suffix, part if suffix else array
+    else:
+        yield "", array
+
+
+def _column(array: Any, note: Note) -> Any:
+    if pa.types.is_null(array.type):
+        return np.full(len(array), None)
+    has_gaps = array.null_count and not (note.nat and is_time(array.type, note.dtype))
+    present = array.drop_null() if has_gaps else array
+    if note.rows:
+        return _with_gaps(_objects(present, note), _nulls(array))
+    values = _values(present, note, 0)
+    if _is_list(array) and pa.types.is_null(array.type.value_type):
+        return _with_gaps([[] for _ in range(len(present))], _nulls(array))
+    if not has_gaps:
+        return values
+    if isinstance(values, Ragged):
+        return _with_gaps(values, _nulls(array))
+    data, mask = np.zeros((len(array), *values.shape[1:]), values.dtype), np.ones((len(array), *values.shape[1:]), bool)
+    if data.dtype == object:
+        data.fill(type(values.flat[0])() if values.size else b"")
+    rows = ~_nulls(array)
+    data[rows], mask[rows] = values, False
+    return np.ma.MaskedArray(data, mask)
+
+
+def _with_gaps(rows: Any, missing: NDArray[Any]) -> NDArray[Any]:
+    column = np.full(len(missing), None)
+    column[~missing] = np.fromiter(rows, object, len(rows))
+    return column
+
+
+def _values(array: Any, note: Note, level: int) -> Any:
+    """An array or `Ragged`, for what lies within `level` lists."""
+    array = _plain(array)
+    if array.null_count and not is_time(array.type, note.dtype):
+        raise SchemaError("a list holds a null; only a whole record's value can be missing, so fill or drop it")
+    if isinstance(array.type, pa.FixedShapeTensorType):
+        tensors = _values(array.storage.flatten(), note, level + 1).reshape(len(array), *array.type.shape)
+        order = array.type.permutation or range(tensors.ndim - 1)
+        return as_complex(tensors.transpose(0, *(axis + 1 for axis in order)), note.dtype)
+    if not _is_list(array):
+        return from_flat(array, note.dtype)
+    values, splits = _values(array.flatten(), note, level + 1), _row_splits(array)
+    if level >= note.ragged and not isinstance(values, Ragged):
+        shape = _row_shape(array, np.diff(splits), values.shape[1:], note, level)
+        if shape is not None:
+            return as_complex(values.reshape(len(array), *shape), note.dtype)
+    return Ragged(values, splits, sequence=note.sequence and not level)
+
+
+def _row_shape(lists: Any, lengths: Any, inner: tuple[int, ...], note: Note, level: int) -> tuple[int, ...] | None:
+    """The shape that all rows have, if they are to be an array. Even lists within a list are a matrix."""
+    if note.shape and not inner and (lengths == math.prod(note.shape)).all():
+        return note.shape
+    if pa.types.is_fixed_size_list(lists.type):
+        return (lists.type.list_size, *inner)
+    return (lengths[0], *inner) if level and len(lengths) and (lengths == lengths[0]).all() else None
+
+
+def _objects(array: Any, note: Note) -> list[Any]:
+    if note.rows == "encoded" and str(array.type) in ("binary", "large_binary"):
+        return [decode(payload).get("value") for payload in array.to_pylist()]
+    members = dict(_members(array))
+    if note.rows != "shaped" or list(members) != ["/data", "/shape"] or not all(map(_is_list, members.values())):
+        raise SchemaError(f"its metadata does not agree with its type, {array.type}")
+    data, shapes = _values(members["/data"], Note(note.dtype, ragged=1), 0), _values(members["/shape"], Note(), 0)
+    if shapes.dtype != np.int64:
+        raise SchemaError(f"its shapes are {shapes.dtype}, not int64")
+    return [row.reshape(shape)[()] for row, shape in zip(data, shapes, strict=True)]
