@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,13 @@ def from_arrow(table: Any) -> dict[str, Any]:
     for field, data in zip(table.schema, table.columns, strict=True):
         name = field.name
         try:
-            note, whole = Note.of(field), _whole(data)
+            whole, note = _without_ray_type(_whole(data), Note.of(field))
             for suffix, array in [("", whole)] if note.rows else _members(whole):
                 name = field.name + suffix
                 if name in columns:
                     raise SchemaError("two columns have this name; rename one")
                 columns[name] = _column(array, note)
-        except (TFRecordError, ValueError, pa.ArrowException) as error:
+        except (TFRecordError, TypeError, ValueError, pa.ArrowException) as error:
             raise SchemaError(error.args[0], feature=name) from None
     return columns
 
@@ -40,6 +41,16 @@ def _whole(data: Any) -> Any:
     large = {"string": pa.large_string(), "binary": pa.large_binary()}.get(str(data.type))
     chunks = (data.cast(large) if large else data).chunks
     return pa.concat_arrays(chunks) if chunks else pa.nulls(0, data.type)
+
+
+def _without_ray_type(array: Any, note: Note) -> tuple[Any, Note]:
+    """Ray's tensors are laid out like ours, with what we would note in their type."""
+    name = getattr(array.type, "extension_name", "")
+    if name in ("ray.data.arrow_tensor", "ray.data.arrow_tensor_v2"):
+        return array.storage, replace(note, shape=tuple(array.type.shape), ragged=0)
+    if name == "ray.data.arrow_variable_shaped_tensor":
+        return array.storage, replace(note, rows="shaped")
+    return array, note
 
 
 def _plain(array: Any) -> Any:
@@ -91,13 +102,21 @@ def _column(array: Any, note: Note) -> Any:
     has_gaps = array.null_count and not (note.nat and is_time(array.type, note.dtype))
     present = array.drop_null() if has_gaps else array
     if note.rows:
-        return _with_gaps(_objects(present, note), _nulls(array))
+        rows = _objects(present, note)
+        if note.sequence and rows:
+            lengths = np.zeros(len(array) + 1, np.int64)
+            lengths[1:][~_nulls(array)] = [len(row) for row in rows]
+            return Ragged(np.concatenate(rows), np.cumsum(lengths), sequence=True)
+        return _with_gaps(rows, _nulls(array))
     values = _values(present, note, 0)
     if _is_list(array) and pa.types.is_null(array.type.value_type):
         return _with_gaps([[] for _ in range(len(present))], _nulls(array))
     if not has_gaps:
         return values
     if isinstance(values, Ragged):
+        # An object array could not say that its rows are steps. A missing feature list reads as an empty one anyway.
+        if note.sequence:
+            return Ragged(values.values, _row_splits(array), sequence=True)
         return _with_gaps(values, _nulls(array))
     data, mask = np.zeros((len(array), *values.shape[1:]), values.dtype), np.ones((len(array), *values.shape[1:]), bool)
     if data.dtype == object:
@@ -150,4 +169,8 @@ def _objects(array: Any, note: Note) -> list[Any]:
     data, shapes = _values(members["/data"], Note(note.dtype, ragged=1), 0), _values(members["/shape"], Note(), 0)
     if shapes.dtype != np.int64:
         raise SchemaError(f"its shapes are {shapes.dtype}, not int64")
-    return [row.reshape(shape)[()] for row, shape in zip(data, shapes, strict=True)]
+    return [_reshaped(row, shape, note.dtype) for row, shape in zip(data, shapes, strict=True)]
+
+
+def _reshaped(values: NDArray[Any], shape: NDArray[Any], dtype: str) -> Any:
+    return as_complex(values.reshape(1, *shape), dtype)[0]

@@ -71,7 +71,7 @@ def _dense(array: NDArray[Any], missing: NDArray[Any] | None, field: Field, note
     shape, size = array.shape[1:], math.prod(array.shape[1:])
     if not shape and missing is not None:
         return to_flat(array, missing, _text(field))
-    present = array if missing is None else array[~missing]
+    present = array if missing is None or not missing.any() else array[~missing]
     flat = _leaves(present.reshape(-1), field)
     if not shape:
         return flat
@@ -130,10 +130,12 @@ def _of_one_dtype(rows: list[Any], field: Field) -> list[NDArray[Any]] | None:
 
 
 def _shaped(arrays: list[NDArray[Any]], missing: NDArray[Any], field: Field, note: Note) -> Any:
-    flat = [array.reshape(-1) for array in arrays] or [np.empty(0, object if _text(field) else field.dtype)]
+    empty = np.empty(0, arrays[0].dtype if arrays else object if _text(field) else field.dtype)
+    note.dtype, note.rows = noted_name(empty.dtype), "shaped"
+    arrays = list(map(as_real, arrays))
+    flat = np.concatenate([array.reshape(-1) for array in arrays or [as_real(empty)]])
     sizes, ranks = np.zeros((2, len(missing)), np.int64)
     sizes[~missing], ranks[~missing] = [array.size for array in arrays], [array.ndim for array in arrays]
-    data = _lists(_splits(sizes), _dense(np.concatenate(flat), None, field, note))
+    data = _lists(_splits(sizes), _leaves(flat, field))
     shapes = _lists(_splits(ranks), pa.array([size for array in arrays for size in array.shape], pa.int64()))
-    note.rows = "shaped"
     return pa.StructArray.from_arrays([data, shapes], ["data", "shape"], mask=pa.array(missing))
