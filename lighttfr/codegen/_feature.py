@@ -1,7 +1,7 @@
 """One feature: what to ask TensorFlow's parser for, and the expression that restores the value from that."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -92,7 +92,7 @@ class Feature:
         if self.field.default is None:
             sizes = self.shape if isinstance(self.shape, tuple) else [0]
             return f"tf.zeros({literal([size if isinstance(size, int) else 0 for size in sizes])}, tf.{self.dtype})"
-        value = decode(b"", schema={self.name: replace(self.field, sequence=False)})[self.name]
+        value = decode(b"", schema={self.name: self.field})[self.name]
         array = np.asarray(value, object if self.dtype == "string" else None)
         items = (array.astype(np.int64) if is_time(self.field) else array).reshape(-1).tolist()
         values = items[0] if len(set(map(literal, items))) == 1 else items

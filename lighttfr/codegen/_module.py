@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from .. import Field, SchemaError
 from ._feature import Feature, FeatureList, Request
 from ._helpers import HELPERS
-from ._source import is_time, literal
+from ._source import is_time, literal, wrap
 
-_HEAD = '''"""Use as tf.data.TFRecordDataset(paths).map(parse). For compressed files add compression_type="GZIP" or "ZLIB"."""
+_ENTRY_WIDTH = 112
+_HEAD = '''"""Use as tf.data.TFRecordDataset(paths).map(parse); name the compression_type if there is one."""
 
 import tensorflow as tf'''
 
@@ -33,7 +34,9 @@ def _entries(name: str, field: Field, request: Request) -> Iterator[str]:
         yield f"# {literal(name)} is left out: it has no one dtype in all records."
         return
     value, is_present = (FeatureList if field.sequence else Feature)(name, field, request).restore()
-    yield f"{literal(name)}: {value}," + (f"  # the ticks of {field.dtype}" if is_time(field) else "")
+    if is_time(field):
+        yield f"# The ticks of a {field.dtype}."
+    yield from wrap(f"{literal(name)}: ", value, ",", _ENTRY_WIDTH)
     if is_present:
         flag = name + ":present"
         while flag in request.schema:

@@ -1,5 +1,6 @@
 """Values and dtypes as Python source. A user's text enters a generated module through `literal` alone."""
 
+import ast
 import math
 from typing import Any
 
@@ -17,6 +18,17 @@ def literal(value: Any) -> str:
     # A subclass, such as NumPy's str_, has a repr of its own.
     source = ascii(str.__str__(value) if isinstance(value, str) else value)
     return source if '"' in source else source.replace("'", '"')
+
+
+def wrap(before: str, expression: str, after: str, width: int) -> list[str]:
+    """An expression on one line, or else its outermost call with one argument a line."""
+    line, node = before + expression + after, ast.parse(expression, mode="eval").body
+    call = node.body if isinstance(node, ast.Lambda) else node
+    if len(line) <= width or not isinstance(call, ast.Call):
+        return [line]
+    arguments = [expression[argument.col_offset : argument.end_col_offset] for argument in call.args]
+    inner = [f"    {line}" for argument in arguments for line in wrap("", argument, ",", width - 4)]
+    return [f"{before}{expression[: call.func.end_col_offset]}(", *inner, f"){after}"]
 
 
 def is_time(field: Field) -> bool:

@@ -1,0 +1,98 @@
+"""Makes our compiled messages safe for the values that scripts give them.
+
+Given an N-D array, protobuf 4 and 5 store an empty list without a word. Protobuf 7 refuses it, and refuses the bools
+that TensorFlow's tutorial puts in an Int64List. The classes are amended in place rather than wrapped, because protobuf
+creates the nested messages itself and refuses subclasses.
+"""
+
+from collections.abc import Iterable, Iterator, MutableSequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from .. import example_pb2
+
+
+def _flat(values: Any) -> Any:
+    if hasattr(values, "__array__"):
+        values = np.asarray(values).reshape(-1).tolist()
+    if isinstance(values, list | tuple) and not {bool, np.bool_}.isdisjoint(map(type, values)):
+        return [int(value) if isinstance(value, bool | np.bool_) else value for value in values]
+    return values
+
+
+def _flat_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    """A dict may stand for a message, at any depth."""
+    return {name: _flat_fields(value) if isinstance(value, dict) else _flat(value) for name, value in fields.items()}
+
+
+def _flatten_on_init(message: Any) -> None:
+    original = message.__init__
+
+    def initialize(self: Any, **fields: Any) -> None:
+        original(self, **_flat_fields(fields))
+
+    message.__init__ = initialize
+
+
+class _Values(MutableSequence[Any]):
+    """A list's `value`, whose `extend` flattens."""
+
+    def __init__(self, values: Any) -> None:
+        self._values = values
+
+    def extend(self, values: Iterable[Any]) -> None:
+        self._values.extend(list(_flat(values)))
+
+    def insert(self, index: int, value: Any) -> None:
+        self._values.insert(index, value)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._values[index]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._values[index] = value
+
+    def __delitem__(self, index: Any) -> None:
+        del self._values[index]
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self._values
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Iterable) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_values"), name)
+
+
+def _flatten_on_extend(message: Any) -> None:
+    original = message.__getattribute__
+
+    def get(self: Any, name: str) -> Any:
+        return _Values(original(self, name)) if name == "value" else original(self, name)
+
+    message.__getattribute__ = get
+
+
+def _extend_drops_arrays() -> bool:
+    values = example_pb2.FloatList().value
+    with suppress(TypeError, ValueError):
+        values.extend(np.ones((2, 2)))
+        return not values
+    return False
+
+
+def amend_messages() -> None:
+    for name in example_pb2.DESCRIPTOR.message_types_by_name:
+        _flatten_on_init(getattr(example_pb2, name))
+    if _extend_drops_arrays():
+        for message in (example_pb2.BytesList, example_pb2.FloatList, example_pb2.Int64List):
+            _flatten_on_extend(message)

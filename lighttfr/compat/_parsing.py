@@ -1,0 +1,90 @@
+"""The parse functions. They see the stored lists as TensorFlow does, so a companion is a feature like any other."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from ..example_pb2 import Example, SequenceExample
+from ._specs import parse_features, parse_steps
+from ._tensors import SparseTensor, Tensor, array_of
+from .errors import InvalidArgumentError
+
+
+def parse_example(
+    serialized: Any, features: Mapping[str, Any], example_names: Any = None, name: str | None = None
+) -> dict[str, Any]:
+    """A batch of serialized Examples as a dict of tensors, whose first axis is the batch."""
+    if not features:
+        raise ValueError("`features` is empty; name at least one feature")
+    payloads = array_of(serialized, "string")
+    if payloads.ndim > 1:
+        raise InvalidArgumentError(f"expected one string or a vector of them; got the shape {payloads.shape}")
+    batch = _parse_batch([_message(Example, payload).features.feature for payload in payloads.flat], features)
+    return batch if payloads.ndim else _only_row(batch)
+
+
+def parse_single_example(
+    serialized: Any, features: Mapping[str, Any], example_names: Any = None, name: str | None = None
+) -> dict[str, Any]:
+    """One serialized Example as a dict of tensors."""
+    return parse_example(_one_string(serialized), features)
+
+
+def parse_single_sequence_example(
+    serialized: Any,
+    context_features: Mapping[str, Any] | None = None,
+    sequence_features: Mapping[str, Any] | None = None,
+    example_name: Any = None,
+    name: str | None = None,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """One serialized SequenceExample as two dicts of tensors: its context, and its feature lists."""
+    if not (context_features or sequence_features):
+        raise ValueError("`context_features` and `sequence_features` are both empty; name at least one feature")
+    message = _message(SequenceExample, _one_string(serialized).numpy())
+    context, stored_lists, lists = message.context.feature, message.feature_lists.feature_list, {}
+    for key, spec in sorted((sequence_features or {}).items()):
+        with _naming(key):
+            lists[key] = parse_steps(spec, list(stored_lists[key].feature) if key in stored_lists else None)
+    return _only_row(_parse_batch([context], context_features or {}, in_context=True)), lists
+
+
+def _one_string(serialized: Any) -> Tensor:
+    payload = array_of(serialized, "string")
+    if payload.ndim:
+        raise ValueError(f"expected one string, not a batch of shape {payload.shape}; parse_example takes a batch")
+    return Tensor(payload)
+
+
+def _message(kind: type[Example | SequenceExample], payload: bytes) -> Any:
+    try:
+        return kind.FromString(payload)
+    except DecodeError as error:
+        raise InvalidArgumentError(f"could not parse the record as {kind.__name__}: {error}") from None
+
+
+def _parse_batch(examples: list[Any], specs: Mapping[str, Any], in_context: bool = False) -> dict[str, Any]:
+    batch = {}
+    for key, spec in sorted(specs.items()):
+        with _naming(key):
+            batch[key] = parse_features(spec, [example.get(key) for example in examples], in_context)
+    return batch
+
+
+def _only_row(batch: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: x[0] if isinstance(x, Tensor) else SparseTensor(x.indices[:, 1:], x.values, x.dense_shape[1:])
+        for key, x in batch.items()
+    }
+
+
+@contextmanager
+def _naming(feature: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidArgumentError as error:
+        error.feature = feature
+        raise
+    except ValueError as error:
+        raise ValueError(f"feature {feature!r}: {error}") from None

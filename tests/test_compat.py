@@ -1,0 +1,145 @@
+"""`lighttfr.compat` by itself. `compat_tests/test_drop_in.py` compares it with TensorFlow."""
+
+import copy
+import operator
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import lighttfr
+from lighttfr import compat as tf
+
+
+def extended(kind, values):
+    feature = tf.train.Feature()
+    getattr(feature, kind).value.extend(values)
+    return feature
+
+
+def serialize(**feature):
+    return tf.train.Example(features=tf.train.Features(feature=feature)).SerializeToString()
+
+
+@pytest.mark.parametrize("convert", [np.asarray, np.asfortranarray, tf.constant])
+@pytest.mark.parametrize(
+    ("kind", "message", "dtype"),
+    [
+        ("float_list", tf.train.FloatList, "float64"),
+        ("int64_list", tf.train.Int64List, "uint8"),
+        ("bytes_list", tf.train.BytesList, "S2"),
+    ],
+)
+def test_an_array_is_flattened_and_never_stored_empty(kind, message, dtype, convert):
+    array = np.arange(20).reshape(2, 10).astype(dtype)
+    expected = array.ravel().tolist()
+    assert message(value=convert(array)).value == expected
+    assert getattr(tf.train.Feature(**{kind: {"value": convert(array)}}), kind).value == expected
+    try:
+        feature = extended(kind, array)
+    except TypeError:
+        return  # Newer protobufs refuse it, which loses nothing.
+    assert getattr(feature, kind).value == expected
+
+
+def test_lists_still_behave_as_protobuf_lists():
+    feature = extended("int64_list", iter([3, 1]))
+    values = feature.int64_list.value
+    values.append(2)
+    values.sort()
+    values[:1] = [0, 1]
+    del values[-1]
+    assert (values, len(values), repr(values), np.array(values).tolist()) == ([0, 1, 2], 3, "[0, 1, 2]", [0, 1, 2])
+    assert pickle.loads(pickle.dumps(feature)) == copy.deepcopy(feature) == feature
+    assert "value: 2" in str(feature)
+    assert isinstance(feature.int64_list, tf.train.Int64List)
+
+
+@pytest.mark.parametrize("values", [[True, 0], [np.True_, np.False_], np.array([True, False])])
+def test_bools_are_integers(values):
+    assert tf.train.Int64List(value=values).value == [1, 0]
+
+
+def test_tutorial_idiom():
+    tensor = tf.io.serialize_tensor(np.eye(2))
+    assert isinstance(tensor, type(tf.constant(0)))
+    assert not any(isinstance(value, type(tf.constant(0))) for value in (b"", np.eye(2), np.int32(0)))
+    assert tensor.numpy() == lighttfr.serialize_tensor(np.eye(2))
+
+
+def test_a_tensor_never_changes():
+    array = np.zeros(2)
+    tensor = other = tf.constant(array)
+    array[0] = tensor.numpy()[0] = np.asarray(tensor)[0] = 1
+    other += 2
+    assert (tensor.numpy().tolist(), other.numpy().tolist()) == ([0, 0], [2, 2])
+    assert pickle.loads(pickle.dumps(other)).numpy().tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("values", [2**40, [1, -(2**31) - 1]])
+def test_python_integers_do_not_wrap(values):
+    with pytest.raises(TypeError, match="do not fit int32"):
+        tf.constant(values, tf.int32)
+
+
+@pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB"])
+def test_lighttfr_reads_what_a_script_writes(path, compression):
+    with tf.io.TFRecordWriter(path, compression) as writer:
+        writer.write(serialize(x=extended("float_list", [1, 2])))
+    assert lighttfr.RecordReader(path).compressions == [compression.lower() or None]
+    assert lighttfr.load(path)["x"].tolist() == [[1, 2]]
+
+
+def test_a_script_reads_what_lighttfr_writes(path):
+    x = np.arange(12.0).reshape(3, 2, 2)
+    lighttfr.save(path, {"x": x}, compression="gzip")
+    spec = {"x": tf.io.FixedLenFeature([2, 2], tf.float32), "x:shape": tf.io.FixedLenFeature([2], tf.int64)}
+    dataset = tf.data.TFRecordDataset(path).map(lambda record: tf.io.parse_single_example(record, spec)).batch(3)
+    for _ in range(2):
+        (batch,) = dataset.as_numpy_iterator()
+        assert (batch["x"].dtype, batch["x"].tolist()) == (np.float32, x.tolist())
+        assert batch["x:shape"].tolist() == [[2, 2]] * 3
+
+
+def test_a_file_cut_inside_a_header_is_an_error(path):
+    with tf.python_io.TFRecordWriter(path) as writer:
+        writer.write(b"whole")
+    path.write_bytes(path.read_bytes() + b"\5\0\0")
+    records = tf.python_io.tf_record_iterator(path)
+    assert next(records) == b"whole"
+    with pytest.raises(tf.errors.DataLossError) as caught:
+        next(records)
+    assert (caught.value.path, caught.value.offset) == (str(path), 21)
+
+
+def test_a_refusal_names_the_feature():
+    with pytest.raises(lighttfr.TFRecordError, match="feature 'y': it is required"):
+        tf.io.parse_single_example(serialize(), {"y": tf.io.FixedLenFeature([], tf.int64)})
+
+
+@pytest.mark.parametrize(
+    "name", ["keras", "io.decode_jpeg", "train.Saver", "data.Dataset", "sparse.add", "compat.v2", "compat.v1.Session"]
+)
+def test_other_names_say_what_is_covered(name):
+    with pytest.raises(AttributeError, match=f"{name.rpartition('.')[2]} .* covers TFRecord I/O only"):
+        operator.attrgetter(name)(tf)
+
+
+def test_other_dataset_methods_say_what_is_covered():
+    with pytest.raises(AttributeError, match="covers TFRecord I/O only"):
+        tf.data.TFRecordDataset([]).shuffle(10)
+
+
+def test_a_tensorflow_1_converter_needs_no_tensorflow_and_no_close(path):
+    script = """
+import sys
+import lighttfr.compat.v1 as tf
+writer = tf.python_io.TFRecordWriter(sys.argv[1])
+label = tf.train.Feature(bytes_list=tf.train.BytesList(value=[tf.compat.as_bytes("é")]))
+writer.write(tf.train.Example(features=tf.train.Features(feature={"label": label})).SerializeToString())
+assert "tensorflow" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script, path], check=True)
+    assert lighttfr.load(path)["label"].tolist() == ["é".encode()]
