@@ -1,0 +1,124 @@
+"""The commands, their options and their help."""
+
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from .. import __version__
+from . import _look, _upkeep
+from . import _option_values as values
+from ._convert import convert
+from ._formats import FILE_FORMATS
+from ._preview import preview
+from ._terminal import UsageError
+
+
+class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break with the next option.
+        super().__init__(allow_abbrev=False, formatter_class=RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+
+def build_parser() -> ArgumentParser:
+    parser = _Parser(
+        prog="lighttfr",
+        description="Look at, check, mend and convert TFRecord files.",
+        epilog="example:\n  lighttfr info train.tfrecord\n\n"
+        "exit codes: 0 success, 1 an error or damage found, 2 wrong usage, 3 a repair that lost something",
+    )
+    parser.add_argument("--version", action="version", version=f"lighttfr {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(run: Callable[[Namespace], int | None], does: str, *examples: str) -> ArgumentParser:
+        name = run.__name__
+        epilog = "\n  ".join(["example:", *(f"lighttfr {name} {example}" for example in examples)])
+        command = commands.add_parser(name, help=does, description=f"{does[0].upper()}{does[1:]}.", epilog=epilog)
+        source = "a file, pattern, folder, name@10 or URL, or - for standard input"
+        command.add_argument("sources", nargs="+", metavar="SOURCE", help=source)
+        command.set_defaults(run=run)
+        return command
+
+    command = add(_look.info, "describe the files and their features", "train.tfrecord --stats")
+    command.add_argument("--stats", action="store_true", help="add the min, max and mean of numeric features")
+    command.add_argument("--json", action="store_true", help="print JSON")
+
+    add(_look.count, "print the number of records", "'train-*.tfrecord'")
+
+    command = add(_look.head, "show the first records, abridged", "train.tfrecord -n 2 --features image,label")
+    _add_selection(command, 5)
+
+    command = add(_look.cat, "print records in full, as JSON Lines", "train.tfrecord --features label | jq .label")
+    _add_selection(command, None)
+
+    command = add(_look.schema, "print the inferred schema as Python", "train.tfrecord", "train.tfrecord --tf")
+    _add_selection(command, None, "stop inferring after about N records")
+    command.add_argument("--tf", action="store_true", help="print a module that parses the records with TensorFlow")
+
+    add(_upkeep.verify, "check every checksum, and say what is lost and where", "train@10")
+
+    command = add(_upkeep.repair, "copy the intact records to a new file", "damaged.tfrecord mended.tfrecord")
+    _add_target(command, "target")
+
+    command = add(_upkeep.index, "write a DALI-style index for each file", "'train-*.tfrecord'")
+    _add_target(command, "-o", "--output", help="a file, a folder or - (default: each file's name plus .idx)")
+
+    command = add(
+        convert,
+        "convert between TFRecord, .npz, .npy, JSON Lines and Parquet, or from a folder of images",
+        "arrays.npz train.tfrecord",
+        "train.tfrecord train.parquet",
+        "'raw-*.tfrecord' all.tfrecord.gz --shuffle --shards 8",
+        "photos/ photos.tfrecord --resize 224x224 --split train=0.8,val=0.1,test=0.1",
+    )
+    _add_convert_options(command)
+
+    command = add(preview, "write a web page of the features and the first records", "train.tfrecord -o page.html")
+    _add_target(command, "-o", "--output", required=True, help="the page to write, or -")
+    _add_selection(command, 12)
+    return parser
+
+
+def _add_target(command: ArgumentParser, *names: str, **options: Any) -> None:
+    options.setdefault("help", "the file to write, or - for standard output")
+    command.add_argument(*names, metavar="TARGET", **options)
+    command.add_argument("-f", "--force", action="store_true", help="replace files that exist")
+
+
+def _add_selection(command: ArgumentParser, default: int | None, does: str = "show the first N records") -> None:
+    does += f" (default: {default or 'all'})"
+    command.add_argument("-n", dest="records", type=values.whole_number(0), default=default, metavar="N", help=does)
+    _add_features(command)
+
+
+def _add_features(command: ArgumentParser) -> None:
+    command.add_argument("--features", type=values.names, action="extend", metavar="A,B", help="only these features")
+
+
+def _add_convert_options(command: ArgumentParser) -> None:
+    _add_target(command, "target")
+    by_suffix = "(default: by suffix)"
+    command.add_argument("--from", dest="source_format", choices=[*FILE_FORMATS, "images"], help=by_suffix)
+    command.add_argument("--to", dest="target_format", choices=FILE_FORMATS, help=by_suffix)
+    _add_features(command)
+    command.add_argument("--name", help="the feature that a .npy source becomes (default: the file's name)")
+
+    group = command.add_argument_group("for a TFRecord target")
+    group.add_argument("--compression", type=str.lower, choices=["none", "gzip", "zlib"], help=by_suffix)
+    group.add_argument("--compression-level", type=values.whole_number(0, 9), metavar="0-9", help="(default: 6)")
+    sharding = group.add_mutually_exclusive_group()
+    sharding.add_argument("--shards", type=values.whole_number(1, 99_999), metavar="N", help="write N even shards")
+    size = "write shards of at most this size before compression, such as 200MB"
+    sharding.add_argument("--max-size", type=values.byte_count, metavar="SIZE", help=size)
+    group.add_argument("--shuffle", action="store_true", default=None, help="put all records in random order")
+    split = "deal records at random into files such as TARGET-train.tfrecord"
+    group.add_argument("--split", type=values.shares, metavar="NAME=SHARE,...", help=split)
+    seed = "for --shuffle and --split (default: 0)"
+    group.add_argument("--seed", type=values.whole_number(0, 2**32 - 1), default=0, metavar="N", help=seed)
+
+    group = command.add_argument_group("for a folder of images, with one subfolder a class")
+    group.add_argument("--resize", type=values.image_size, metavar="WxH", help="scale (default: keep the bytes)")
+    labels = "cat=0,dog=1 or a JSON file (default: the sorted names count from 0)"
+    group.add_argument("--labels", type=values.labels, metavar="MAPPING", help=labels)
