@@ -197,7 +197,8 @@ def _unwrap(value: Any) -> Any:
 
 
 def _has_dtype(value: Any) -> bool:
-    return any(map(_has_dtype, value)) if isinstance(value, list) else hasattr(value, "__array__")
+    """As in TensorFlow, the first item decides."""
+    return any(map(_has_dtype, value[:1])) if isinstance(value, list) else hasattr(value, "__array__")
 
 
 def _as_array(value: Any, dtype: DType | None) -> NDArray[Any]:
@@ -208,6 +209,9 @@ def _as_array(value: Any, dtype: DType | None) -> NDArray[Any]:
         strings = np.array(value, object)
         array = np.array([_as_bytes(item) for item in strings.flat], object).reshape(strings.shape)
     is_python = not _has_dtype(value)
+    if is_python and dtype == "uint64" and all(type(x) is int and x >= 0 for x in np.array(value, object).flat):
+        # NumPy takes a mix of small integers and ones beyond int64 for floats.
+        array = np.array(value, np.uint64)
     target = dtype or (_python_dtype(array) if is_python else as_dtype(array.dtype))
     kinds = array.dtype.kind, np.dtype(target.as_numpy_dtype).kind
     drops_part = is_python and kinds[0] in "fc" and kinds[1] in "biu"
