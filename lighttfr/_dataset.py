@@ -56,7 +56,7 @@ class Dataset:
 
     @property
     def schema(self) -> dict[str, Field]:
-        """A `Field` for each feature: as declared, completed from the first records, and widened by those read since."""
+        """A `Field` for each feature: as declared, completed from the first records, widened by those read since."""
         return self._settle().fields()
 
     def __len__(self) -> int:

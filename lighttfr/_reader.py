@@ -1,6 +1,7 @@
 """Reading examples and columns in file order."""
 
 import copy
+import math
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -47,24 +48,27 @@ class Reader(BlockReader):
 
     @property
     def schema(self) -> dict[str, Field]:
-        """A `Field` for each feature: as declared, completed from the first records, and widened by those read since."""
+        """A `Field` for each feature: as declared, completed from the first records, widened by those read since."""
         return self._settle().fields()
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return chain.from_iterable(to_examples(table, self._settle()) for table in self._tables("examples"))
+        return chain.from_iterable(to_examples(table, self._settle()) for _, table in self._tables("examples"))
 
-    def batches(self, size: int, drop_last: bool = False) -> Iterator[dict[str, Any]]:
-        """Dicts of columns with `size` records each. The last may be shorter, unless `drop_last` leaves it out."""
+    def batches(self, size: int, drop_last: bool = False, *, max_bytes: int | None = None) -> Iterator[dict[str, Any]]:
+        """Dicts of columns with `size` records each. The last may be shorter, unless `drop_last` leaves it out.
+
+        With `max_bytes`, a batch also ends once its records have about that size, give or take a block of 8 MiB.
+        """
         if size < 1:
             raise ValueError(f"a batch needs a size of 1 or more; got {size}")
-        return self._batches(size, drop_last)
+        return self._batches(size, drop_last, max_bytes or math.inf)
 
-    def _batches(self, size: int, drop_last: bool) -> Iterator[dict[str, Any]]:
+    def _batches(self, size: int, drop_last: bool, max_bytes: float) -> Iterator[dict[str, Any]]:
         settled = self._settle()
         pending: list[Table] = []
-        missing = size
+        missing, weight = size, 0
         try:
-            for table in self._tables("columns"):
+            for block, table in self._tables("columns"):
                 start = 0
                 run = size * max(1, _RUN_CELLS // (size * max(1, len(table.columns))))
                 while start < table.size:
@@ -74,7 +78,11 @@ class Reader(BlockReader):
                     missing, start = missing - (stop - start), stop
                     if missing <= 0:
                         yield from _cut(to_columns(pending, settled), size, whole or size)
-                        pending, missing = [], size
+                        pending, missing, weight = [], size, 0
+                weight += int(block.payloads.sizes[table.size - pending[-1].size :].sum()) if pending else 0
+                if weight >= max_bytes:
+                    yield to_columns(pending, settled)
+                    pending, missing, weight = [], size, 0
         except TFRecordError:
             if pending and not drop_last:
                 yield to_columns(pending, settled)
@@ -93,18 +101,20 @@ class Reader(BlockReader):
         reader._settled = copy.deepcopy(self._settle())
         return reader
 
-    def _tables(self, results: str) -> Iterator[Table]:
+    def _tables(self, results: str) -> Iterator[tuple[Block, Table]]:
         settled = self._settle()
         blocks, on_loss = self._start_pass()
         for block in blocks:
             for good, table in self._decoder.tables(block, on_loss):
                 yield from self._widen_in_order(good, table, settled, results)
 
-    def _widen_in_order(self, block: Block, table: Table, settled: Settled, results: str) -> Iterator[Table]:
+    def _widen_in_order(
+        self, block: Block, table: Table, settled: Settled, results: str
+    ) -> Iterator[tuple[Block, Table]]:
         """Halve a block that contradicts the schema, so that it widens at the very record, wherever blocks end."""
         if table.size == 1 or settled.covers(table):
             settled.see(table, results)
-            yield table
+            yield block, table
             return
         for half in (slice(table.size // 2), slice(table.size // 2, None)):
             for part, part_table in self._decoder.tables(block.select(half)):

@@ -41,15 +41,30 @@ class BlockReader:
         return [piece.file.path for piece in self._pieces()]
 
     @property
+    def sizes(self) -> list[int | None]:
+        """For each of `paths`, its bytes on disk, or None for a stream."""
+        return [piece.file.size() for piece in self._pieces()]
+
+    @property
+    def compressions(self) -> list[str | None]:
+        """For each of `paths`, what its content shows it to be: None, "gzip" or "zlib"."""
+        return [piece.file.compression() for piece in self._pieces()]
+
+    @property
     def losses(self) -> list[Loss]:
         """The gaps that `on_error="skip"` has stepped over in the latest pass."""
         return self._losses
 
-    def split(self: _Self, count: int) -> list[_Self]:
-        """The readers for `part=(0, count)` up to `part=(count - 1, count)`, planned once. They can be pickled."""
+    def split(self: _Self, count: int, *, share: bool = True) -> list[_Self]:
+        """The readers for `part=(0, count)` up to `part=(count - 1, count)`, planned once. They can be pickled.
+
+        Readers that share a compressed file each inflate all of it. With `share=False` such a file goes whole to one
+        reader, and readers with nothing to read are left out.
+        """
         if count < 1 or self._part is not None:
             raise ValueError("a reader of a whole source can be split, into one part or more")
-        return [self._for_part(part) for part in parts.split(self._files, count)]
+        planned = parts.split(self._files, count)
+        return [self._for_part(part) for part in (planned if share else parts.without_sharing(planned))]
 
     def close(self) -> None:
         """End any pass that is under way, and close its file. A pass that runs to its end does so by itself."""

@@ -169,7 +169,7 @@ def _from_nullable(series: Any) -> Any:
     if not missing.any():
         return np.asarray(series)
     present = np.asarray(series.filter(~missing))
-    column = np.ma.masked_all((len(missing), *present.shape[1:]), present.dtype)
+    column = np.ma.MaskedArray(np.empty((len(missing), *present.shape[1:]), present.dtype), True)
     column[~missing] = present
     return column
 
@@ -181,7 +181,7 @@ def _from_list(items: Any, steps: bool) -> InputColumn:
         rows = np.flatnonzero([item is not None for item in items])
         items = [item for item in items if item is not None]
         types.remove(type(None))
-    if types == {int, float} or (len(types) == 1 and issubclass(*types, _SCALARS)):
+    if types == {int, float} or (len(types) == 1 and isinstance(items[0], _SCALARS)):
         return InputColumn(size, rows, as_value(items) or [])
     values = [as_value(item, steps) for item in items]
     present = [value for value in values if value is not None]

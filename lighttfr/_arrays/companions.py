@@ -71,7 +71,8 @@ def from_list(values: Array, dtype: str) -> Array:
         return values.view(target)
     if dtypes.is_integer(dtype):
         return dtypes.cast(values, "int64", dtype)
-    if dtype == "bfloat16" and values.dtype == np.float32 and not (values.view(np.uint32) & 0xFFFF).any():
+    if dtype == "bfloat16" and values.dtype == np.float32:
+        # A cast would give every NaN the same bits.
         return (values.view(np.uint32) >> 16).astype(np.uint16).view(target)
     with np.errstate(all="ignore"):
         if not dtypes.is_complex(dtype):

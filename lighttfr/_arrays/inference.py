@@ -108,7 +108,7 @@ class Settled:
         optional = declared.optional or (declared.default is None and self.may_lack(name))
         field = Field(trait.dtype, shape, default=declared.default, optional=optional, sequence=trait.sequence)
         encoding = declared.encoding or (None if trait.encoding == field.stored_as else trait.encoding)
-        return replace(field, encoding=encoding)
+        return replace(field, encoding=encoding or None)
 
     def _newly_optional(self, table: Table) -> list[str]:
         return [

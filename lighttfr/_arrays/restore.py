@@ -1,5 +1,6 @@
-"""One record's lists as values. These are the rules of reading; `restore_block` applies them to many records at once."""
+"""One record's lists as values. These are the rules of reading; `restore_block` applies them to whole blocks."""
 
+import math
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from . import companions, dtypes, ragged
 from .companions import DTYPE, FLOAT64, SHAPE, STEPS, UNEVEN
 from .field import UNDECLARED, Field, Schema, Shape, dtype_name, literal_shape, resolve_shape
 from .ragged import Ragged
-from .traits import Trait
+from .traits import ANY_ENCODING, Trait
 from .values import decode_text
 
 
@@ -185,7 +186,9 @@ def _declared_shape(field: Field, features: Mapping[str, Stored]) -> Shape | Non
 
     if isinstance(field.shape, str):
         return tuple(held_by(field.shape, None))
-    return field.shape and tuple(held_by(size, 1)[0] if isinstance(size, str) else size for size in field.shape)
+    if field.shape is None:
+        return None
+    return tuple(held_by(size, 1)[0] if isinstance(size, str) else size for size in field.shape)
 
 
 def _steps(steps: list[Stored], notes: Notes, field: Field, features: Mapping[str, Stored]) -> tuple[Any, Trait]:
@@ -210,8 +213,7 @@ def _flat_steps(steps: list[Stored], notes: Notes, field: Field) -> tuple[Array,
         raise DecodeError("the steps of this feature list are of different kinds")
     if not typed:
         dtype = notes.dtype or "float32"
-        plan = Plan(dtype, dtypes.default_encoding(dtype, len(notes.shape or ()) < 2))
-        return np.empty(0, tensor.numpy_dtype(dtype)), counts, notes.shape, plan
+        return np.empty(0, tensor.numpy_dtype(dtype)), counts, notes.shape, Plan(dtype, ANY_ENCODING)
     plan = plan_for(kind, notes.dtype, notes.exact is not None, False, field)
     if _tensor_in(steps[0], plan) is not None:
         arrays = [array for step in steps if (array := _tensor_in(step, plan)) is not None]
@@ -225,7 +227,7 @@ def _flat_steps(steps: list[Stored], notes: Notes, field: Field) -> tuple[Array,
     joined = [string for step in typed for string in step] if kind is Kind.BYTES else np.concatenate(typed)
     values = _flat(joined, plan, notes.exact)
     if plan.encoding == "raw":
-        counts = np.array([sum(map(len, step or ())) for step in steps], np.int64)  # type: ignore[arg-type]
+        counts = np.array([sum(map(len, step or ())) for step in steps], np.int64)
     counts, rest = np.divmod(counts, max(1, int(counts.sum()) // max(1, len(values))))
     if rest.any():
         raise DecodeError(f"a step is no whole number of {plan.dtype} values")
@@ -249,7 +251,7 @@ def _shape_steps(
     if declared is not None and declared[:1] != (None,):
         raise SchemaError(f"its steps differ in length; declare the shape (None, None), not {(None, *declared)}")
     inner = declared[1:] if declared and None not in declared[1:] else stored[1:] if stored else ()
-    row_size = max(1, int(np.prod(inner, dtype=object)))  # type: ignore[arg-type]
+    row_size = max(1, math.prod(inner))  # type: ignore[arg-type]
     if any(count % row_size for count in counts.tolist()):
         raise SchemaError(f"a step does not divide into rows of shape {inner}")
     rows = tensor.reshape(values, (len(values) // row_size, *inner))  # type: ignore[arg-type]

@@ -160,7 +160,7 @@ def _join(parts: list[Any], trait: Trait) -> Any:
     if not parts:
         return (
             ragged.unchecked(_no_rows(trait), np.zeros(1, np.int64)) if levels else np.empty((0, *trait.shape), dtype)
-        )  # type: ignore[arg-type]
+        )
     shaped = [_in_form(part, trait, levels) for part in parts]
     shaped = [
         part if part.dtype == dtype else ragged.with_leaves(part, ragged.leaves(part).astype(dtype)) for part in shaped

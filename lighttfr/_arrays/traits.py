@@ -8,6 +8,9 @@ import numpy as np
 from . import dtypes, ragged
 from .field import Shape
 
+# Of a feature list with no steps, which says nothing about it.
+ANY_ENCODING = ""
+
 
 class Trait(NamedTuple):
     """A None is something that differs between records. A feature list's shape starts with None for its steps."""
@@ -27,7 +30,8 @@ def merge(a: Trait, b: Trait) -> Trait:
         steps = int(a.sequence)
         inner = _merge_shapes(a.shape[steps:], b.shape[steps:])
         shape = None if inner is None else a.shape[:steps] + inner
-    return Trait(_merge_dtypes(a, b), shape, a.encoding if a.encoding == b.encoding else None, a.sequence or b.sequence)
+    encodings = {a.encoding, b.encoding} - {ANY_ENCODING} or {ANY_ENCODING}
+    return Trait(_merge_dtypes(a, b), shape, encodings.pop() if len(encodings) == 1 else None, a.sequence or b.sequence)
 
 
 def _merge_shapes(a: Shape, b: Shape) -> Shape | None:

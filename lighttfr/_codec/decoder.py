@@ -118,7 +118,7 @@ class Decoder:
 
     def _keys_for(self, names: Iterable[str]) -> set[str]:
         """The stored features that reading these takes."""
-        keys = set()
+        keys: set[str] = set()
         for name in names:
             keys.update([name, name.removesuffix(STEPS)], [name + suffix for suffix in SUFFIXES])
             keys.update(dimension_names(self._schema[name]) if name in self._schema else ())

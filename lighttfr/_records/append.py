@@ -14,6 +14,7 @@ from .files import File
 from .outputs import AtomicOutput, LocalOutput, open_output, sync_folder
 from .scan import Block, scan
 from .sink import Sink
+from .window import Window
 
 Inspect = Callable[[Block], None]
 
@@ -90,7 +91,7 @@ def _survey(file: File, deflater: Deflater | None, inspect: Inspect | None) -> _
         if deflater:
             deflater.account(block.framed())
         end = block.end
-    if losses and not _is_torn(file, 0 if deflater else end):
+    if losses and not (_is_torn(file, 0, keep_zeros=_inflates(file)) if deflater else _is_torn(file, end)):
         raise _refusal(losses[0])
     return _Survey(end, sum(loss.size for loss in losses), deflater)
 
@@ -100,10 +101,19 @@ def _refusal(loss: Loss) -> TFRecordError:
     return CorruptRecordError(message, path=loss.path, offset=loss.offset)
 
 
-def _is_torn(file: File, start: int) -> bool:
+def _inflates(file: File) -> bool:
+    """Whether the compressed stream itself is sound. Zeros at its end are then its own."""
+    with file.open() as stream:
+        window = Window(stream)
+        while window.hold(window.stop, window.stop + 1):
+            pass
+    return window.fault is None
+
+
+def _is_torn(file: File, start: int, keep_zeros: bool = False) -> bool:
     """Whether the file, without the zeros at its end, is merely cut short."""
     try:
-        for _ in scan(file, start=start, end=max(start, _end_of_data(file))):
+        for _ in scan(file, start=start, end=None if keep_zeros else max(start, _end_of_data(file))):
             pass
     except TFRecordError as error:
         return isinstance(error, TruncatedRecordError)

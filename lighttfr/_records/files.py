@@ -58,6 +58,16 @@ class File:
             return open(self.location, "rb", buffering=0)
         return self.filesystem.open(self.location, "rb", **({} if seeking or self.always_seeks else {"block_size": 0}))
 
+    def can_seek(self) -> bool:
+        if not self.always_seeks:
+            try:
+                with self.open(seeking=True) as stream:
+                    stream.seek(1)
+                    stream.read(1)
+            except ValueError:  # How fsspec says that the server ignores ranges.
+                return False
+        return True
+
     def size(self) -> int | None:
         """Bytes on disk, if the file can tell."""
         if self.filesystem is not None:
@@ -96,6 +106,10 @@ class OpenFile:
     def size(self) -> None:
         return None
 
+    def compression(self) -> str | None:
+        with self.keep_for_replay():
+            return detect(read_exactly(self.open(), HEADER))
+
     @contextmanager
     def keep_for_replay(self) -> Iterator[None]:
         self._keeping = self._fetched == len(self._kept)
@@ -117,6 +131,8 @@ class OpenFile:
         self._fetched += len(data)
         if self._keeping:
             self._kept += data
+        elif position < HEADER:
+            self._kept += data[: HEADER - position]
         return data
 
 

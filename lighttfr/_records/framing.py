@@ -6,7 +6,7 @@ Nothing here does I/O. `bounds` is always the offsets at which consecutive frame
 import struct
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,6 @@ _LENGTH = struct.Struct("<Q")
 _CHECKSUM = struct.Struct("<I")
 _HEADER = struct.Struct("<QI")
 
-_Word = TypeVar("_Word", int, Array)
-
 
 class Frames(NamedTuple):
     """Whole frames, end to end in `data`."""
@@ -43,11 +41,11 @@ def _crc32c() -> Callable[[Any], int]:
     return crc32c
 
 
-def _mask(crc: _Word) -> _Word:
+def _mask(crc: Any) -> Any:
     return ((crc >> 15 | crc << 17) + _MASK_DELTA) & _ONES
 
 
-def _unmask(stored: _Word) -> _Word:
+def _unmask(stored: Any) -> Any:
     rotated = (stored - _MASK_DELTA) & _ONES
     return (rotated >> 17 | rotated << 15) & _ONES
 
@@ -123,7 +121,7 @@ def _length_checksums(lengths: Array) -> Array:
     crcs = np.zeros(len(lengths), np.uint32)
     for place, table in enumerate(_length_tables()):
         crcs ^= table.take(lengths >> 8 * place & 0xFF)
-    return _mask(crcs)
+    return np.asarray(_mask(crcs))
 
 
 def are_headers(data: Array, starts: Array) -> Array:

@@ -45,7 +45,9 @@ class _Handle:
 
 class Lookup:
     def __init__(self, files: list[AnyFile], indexes: list[File] | None, limit: int) -> None:
-        self.files = [file if isinstance(file, File) else self._copy_to_disk(file) for file in files]
+        self.files = [
+            file if isinstance(file, File) and file.can_seek() else self._copy_to_disk(file) for file in files
+        ]
         self._limit = limit
         self._compressions = [file.compression() for file in self.files]
         self.bounds = [self._find_bounds(n, indexes[n] if indexes else None) for n in range(len(files))]
@@ -154,7 +156,7 @@ class Lookup:
         return b"".join(pieces)
 
     def _copy_to_disk(self, file: AnyFile) -> File:
-        """A file object cannot be shared between processes, and may not seek. A copy can do both."""
+        """A file object cannot be shared between processes, and some web servers cannot seek. A copy can do both."""
         with file.open() as source, tempfile.NamedTemporaryFile(prefix="lighttfr-", delete=False) as copy:
             weakref.finalize(self, _remove_own, copy.name, os.getpid())
             shutil.copyfileobj(source, copy)

@@ -99,7 +99,7 @@ class AtomicOutput(LocalOutput):
         self.path = path
         self.location = os.path.realpath(path)
         folder, name = os.path.split(self.location)
-        self._temporary = os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.tmp")
+        self._temporary = os.path.join(folder, _temporary_name(name))
         self._locked = False
         self._exclusive = mode == "x"
         self._lock = lock
@@ -150,7 +150,7 @@ class AtomicOutput(LocalOutput):
 
 
 class RemoteOutput(Output):
-    """A file behind an fsspec URL. An atomic one is committed only by `publish`."""
+    """A file behind an fsspec URL. An atomic one has a hidden name until `publish` moves it."""
 
     def __init__(self, filesystem: Any, path: str, mode: str, atomic: bool) -> None:
         url = filesystem.unstrip_protocol(path)
@@ -158,24 +158,24 @@ class RemoteOutput(Output):
             raise TFRecordError("only a local file can be appended to; write a new shard instead", path=url)
         if mode == "x" and filesystem.exists(path):
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), url)
-        super().__init__(filesystem.open(path, "wb", **({"autocommit": False} if atomic else {})), url)
-        self._uncommitted = atomic and hasattr(self.stream, "commit")
+        self._filesystem, self._location = filesystem, path
+        folder, slash, name = path.rpartition("/")
+        self._temporary = folder + slash + _temporary_name(name) if atomic else None
+        super().__init__(filesystem.open(self._temporary or path, "wb"), url)
 
     def finish(self) -> None:
         self.stream.close()
 
     def publish(self) -> None:
-        if self._uncommitted:
-            self.stream.commit()
-            self._uncommitted = False
+        if self._temporary:
+            self._filesystem.mv(self._temporary, self._location)
+            self._temporary = None
 
     def discard(self) -> None:
-        try:
-            self.stream.close()
-        finally:
-            if self._uncommitted:
-                self._uncommitted = False
-                self.stream.discard()
+        temporary, self._temporary = self._temporary, None
+        self.stream.close()
+        if temporary:
+            self._filesystem.rm_file(temporary)
 
 
 def open_output(target: Any, mode: str, atomic: bool) -> Output:
@@ -206,6 +206,10 @@ def sync_folder(path: str) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _temporary_name(name: str) -> str:
+    return f".{name[:50]}.{os.urandom(6).hex()}.tmp"
 
 
 def _sync(descriptor: int) -> None:

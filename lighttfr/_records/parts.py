@@ -4,8 +4,9 @@ The files are laid end to end and cut at equal distances. A cut in a plain file 
 that both neighbours apply alike. A file that cannot seek is read by all who share it, and each keeps its own records.
 """
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,14 @@ class Piece:
     end: float = 1.0
     size: int | None = None
 
+    @property
+    def is_whole(self) -> bool:
+        return (self.begin, self.end) == (0, 1)
+
+    def is_byte_range(self) -> bool:
+        file = self.file
+        return isinstance(file, File) and file.always_seeks and bool(self.size) and not file.compression()
+
 
 def split(files: list[AnyFile], count: int) -> list[list[Piece]]:
     sizes = [file.size() for file in files]
@@ -57,15 +66,27 @@ def split(files: list[AnyFile], count: int) -> list[list[Piece]]:
 
     return [
         [piece(n, low, high) for n in range(np.searchsorted(edges, low, "right") - 1, np.searchsorted(edges, high))]
-        for low, high in zip(cuts[:-1], cuts[1:], strict=True)
+        for low, high in pairwise(cuts)
     ]
 
 
+def without_sharing(parts: list[list[Piece]]) -> Iterator[list[Piece]]:
+    """Give each file that cannot be cut to the part that has its middle."""
+    for part in parts:
+        pieces = [
+            piece if piece.is_whole or piece.is_byte_range() else Piece(piece.file)
+            for piece in part
+            if piece.begin <= 0.5 < piece.end or piece.is_byte_range()
+        ]
+        if pieces:
+            yield pieces
+
+
 def scan_piece(piece: Piece, limit: int, on_loss: OnLoss | None) -> Generator[Block, None, None]:
-    file, size = piece.file, piece.size
-    if (piece.begin, piece.end) == (0, 1):
+    file, size = piece.file, piece.size or 0
+    if piece.is_whole:
         yield from scan(file, limit, on_loss)
-    elif isinstance(file, File) and file.always_seeks and size and not file.compression():
+    elif piece.is_byte_range():
         with file.open(seeking=True) as stream:
             start, end = (_record_from(stream, int(share * size), size) for share in (piece.begin, piece.end))
         if start < end:

@@ -55,6 +55,7 @@ class RollingSink:
         self.closed = False
         self._sink: Sink | None = None
         self._records = self._size = 0
+        self._finished = self._announced = 0
         self._deadline = math.inf
         self._timer: threading.Timer | None = None
         self._late_error: BaseException | None = None

@@ -93,7 +93,8 @@ class _Fields:
         Also returns, for each of these steps, which stretches had a field.
         """
         rest, owners = self, np.arange(len(self.rows))
-        found, steps = [self.select(slice(0))], []
+        found = [self.select(slice(0))]
+        steps: list[Array] = []
         while True:
             unfinished = rest.starts < rest.ends
             if not unfinished.all():
