@@ -1,0 +1,28 @@
+"""Fixtures for all test folders."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def corpus():
+    """The folder of real files that other programs wrote. It is not part of the project."""
+    if not os.environ.get("LIGHTTFR_CORPUS"):
+        pytest.skip("LIGHTTFR_CORPUS is not set")
+    return Path(os.environ["LIGHTTFR_CORPUS"]).resolve()
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "data.tfrecord"
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """An empty folder that is both the working folder and `~`."""
+    monkeypatch.chdir(tmp_path)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    return tmp_path

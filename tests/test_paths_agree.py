@@ -1,0 +1,120 @@
+"""Seeded property tests: the array steps and protobuf agree, on valid and on mutated records."""
+
+import numpy as np
+import pytest
+from agreement import check_lists, check_values
+from support import DTYPES, assert_same, example, frame, loaded, random_bits, saved, unframe, written
+
+import lighttfr
+from lighttfr import example_pb2
+
+pytestmark = pytest.mark.filterwarnings("ignore::lighttfr.TFRecordWarning")
+
+NAMES = ["", "a", "a\0", "ab", "é", "a/long/name/of/more/than/one/word", "a/long/name/of/more/than/one/wore", "k" * 125]
+
+
+def random_list(rng, kind, count):
+    if not count:
+        return kind
+    if kind is bytes:
+        return [rng.bytes(size) for size in rng.choice([0, 1, 5, 130], count)]
+    if kind is float:
+        return rng.random(count).tolist()
+    return (rng.integers(-(2**63), 2**63, count) >> rng.integers(0, 64, count) & rng.choice([-1, 2**62 - 1])).tolist()
+
+
+def delimited(tag, content):
+    return example_pb2.BytesList(value=[content]).SerializeToString().replace(b"\x0a", bytes([tag]), 1)
+
+
+def random_payloads(rng, count):
+    """Records with their keys in any order, and some missing or without a kind."""
+    kinds = {name: ([bytes, float, int][rng.integers(3)], rng.choice([0, 1, 1, 3, 40])) for name in NAMES}
+    payloads = []
+    for _ in range(count):
+        entries = []
+        for number in rng.permutation(len(NAMES))[: rng.integers(5, 9)]:
+            kind, size = kinds[NAMES[number]]
+            values = None if rng.random() < 0.1 else random_list(rng, kind, size or rng.integers(4))
+            whole = example({NAMES[number]: values})
+            entries.append(example_pb2.BytesList.FromString(whole).value[0])
+        payloads.append(delimited(0x0A, b"".join(entries)))
+    return payloads
+
+
+def mutate(rng, payload):
+    position = rng.integers(len(payload))
+    byte = bytes([rng.choice([0, 1, 0x0A, 0x12, 0x1A, 0x80, 0xFF, payload[position] ^ 1 << rng.integers(8)])])
+    options = [byte, byte, byte, b"", byte + payload[position : position + 1]]
+    return payload[:position] + options[rng.integers(len(options))] + payload[position + 1 :]
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_valid_records_all_take_the_array_steps(seed):
+    payloads = random_payloads(np.random.default_rng(seed), 40)
+    assert check_lists(payloads) == len(payloads)
+    check_values(payloads)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_mutated_records(seed):
+    rng = np.random.default_rng(seed)
+    payloads = random_payloads(rng, 10)
+    accepted = [check_lists([*payloads, mutate(rng, payloads[n % 10])]) for n in range(40)]
+    assert max(accepted) == 11
+    check_values([*payloads, *(mutate(rng, payload) for payload in payloads)])
+
+
+@pytest.mark.parametrize(
+    ("feature", "expected"),
+    [
+        ("1a04 0801 0802", [1, 2]),
+        ("1a06 0a0101 0a0102", [1, 2]),
+        ("1a03 0a0101 1a03 0a0102", [1, 2]),
+        ("1206 0a040000803f 1a04 0a020102", [1, 2]),
+        ("1a06 0a04 8100 8200", [1, 2]),
+        ("1a06 0a020102 7801", [1, 2]),
+        ("1a8500 0a8200 0102", [1, 2]),
+    ],
+)
+def test_unusual_encodings_mean_what_protobuf_says(feature, expected):
+    payload = delimited(0x0A, delimited(0x0A, b"\x0a\x01x" + delimited(0x12, bytes.fromhex(feature))))
+    twice = example(x=[9, 9]) + example(x=[3, 4])
+    columns = loaded(frame(*[example(x=[5, 6])] * 10, payload, twice, example(x=[7, 8]) + b"\x78\x01"))
+    assert columns["x"].tolist() == [[5, 6]] * 10 + [expected, [3, 4], [7, 8]]
+
+
+def test_an_entry_with_a_stray_field_does_not_vanish():
+    entry = b"\x0a\x01x" + bytes.fromhex("1205 1a03 0a0101 7801")
+    with pytest.raises(lighttfr.DecodeError):
+        lighttfr.decode(example(y=[1]) + delimited(0x0A, delimited(0x0A, entry)))
+
+
+def random_column(rng, count):
+    dtype = [*DTYPES, "bytes", "str"][rng.integers(len(DTYPES) + 2)]
+    inner = [(), (), (1,), (3,), (2, 2)][rng.integers(5)]
+    varies, gaps = rng.random() < 0.4, rng.random() < 0.3
+
+    def value():
+        shape = (rng.choice([0, 1, 2, 50]), *inner) if varies else inner
+        if dtype not in ("bytes", "str"):
+            return random_bits(rng, dtype, shape)[()]
+        strings = [rng.bytes(rng.choice([0, 3, 90])) for _ in range(int(np.prod(shape)))]
+        strings = [string.hex() for string in strings] if dtype == "str" else strings
+        return np.array(strings, object).reshape(shape)[()]
+
+    return [None if gaps and rng.random() < 0.3 else value() for _ in range(count)]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_both_encoders_give_protobufs_bytes_and_read_back(seed):
+    rng = np.random.default_rng(seed)
+    columns = {name: random_column(rng, 25) for name in NAMES[:5]}
+    options = {"encoding": [None, None, "list", "raw", "tensor"][seed % 5], "plain": seed % 7 == 0}
+    data = saved(columns, **options)
+    assert data == written([{name: column[row] for name, column in columns.items()} for row in range(25)], **options)
+    payloads = unframe(data)
+    assert payloads == [example_pb2.Example.FromString(p).SerializeToString(deterministic=True) for p in payloads]
+    check_values(payloads)
+    check_values([*payloads, *(mutate(rng, payload) for payload in payloads[:5])])
+    assert_same(loaded(saved(loaded(data))), loaded(data))

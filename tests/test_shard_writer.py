@@ -1,0 +1,109 @@
+"""Rolling shards."""
+
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+from support import flip
+
+import lighttfr
+from lighttfr import ShardWriter
+
+
+def contents(paths):
+    return [lighttfr.load(path)["id"].tolist() for path in paths]
+
+
+def visible(folder):
+    return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+
+
+def test_rolls_by_records_and_names_only_whole_shards(tmp_path):
+    told = []
+    with ShardWriter(
+        tmp_path / "log.tfrecord.gz", max_records=10, on_shard=lambda p: told.extend(contents([p]))
+    ) as log:
+        for number in range(13):
+            log.write({"id": number})
+        log.flush(sync=True)
+        assert visible(tmp_path) == ["log-00000.tfrecord.gz"]
+        log.write_batch({"id": np.arange(13, 40)})
+    assert told == contents(log.paths) == np.arange(40).reshape(4, 10).tolist()
+    assert visible(tmp_path) == [f"log-0000{number}.tfrecord.gz" for number in range(4)]
+    assert lighttfr.count(tmp_path) == 40
+
+
+def test_rolls_by_bytes(tmp_path):
+    with ShardWriter(tmp_path / "new/log", max_bytes=1000) as log:
+        log.write_batch({"id": np.arange(100)})
+        log.write({"id": 100, "pad": bytes(5000)})
+        log.write({"id": 101})
+    assert [os.path.getsize(path) for path in log.paths[:3]] == [992] * 3
+    assert contents(log.paths)[3:] == [list(range(96, 100)), [100], [101]]
+
+
+def test_rolls_by_age_when_idle_and_makes_no_empty_shard(tmp_path):
+    rolled = threading.Event()
+    with ShardWriter(tmp_path / "log", max_seconds=0.05, on_shard=lambda _: rolled.set()) as log:
+        log.write({"id": 0})
+        assert rolled.wait(30)
+        log.flush()
+    ShardWriter(tmp_path / "log").close()
+    assert visible(tmp_path) == ["log-00000.tfrecord"]
+
+
+def crash(path, body):
+    script = (
+        f"import lighttfr, os\nlog = lighttfr.ShardWriter({str(path)!r}, max_records=3, on_shard=os.remove)\n{body}"
+    )
+    subprocess.run([sys.executable, "-c", f"{script}\nos._exit(0)"], check=True)
+
+
+@pytest.mark.parametrize("name", ["log.tfrecord", "log.tfrecord.gz"])
+def test_recovers_and_numbers_on_after_uploads(tmp_path, name):
+    crash(tmp_path / name, "log.write_batch({'id': range(7), 'x': [0.5] * 7}); log.flush(); log.write({'id': 8})")
+    assert visible(tmp_path) == []
+    told = []
+    with ShardWriter(tmp_path / name, max_records=3, on_shard=told.append) as log:
+        log.write({"id": 9, "x": 1})
+    assert [os.path.basename(path)[:9] for path in told] == ["log-00002", "log-00003"]
+    assert contents(told) == [[6], [9]]
+    assert lighttfr.load(told[1])["x"].dtype == np.float64
+
+
+def test_an_open_shard_with_no_record_is_dropped(tmp_path):
+    crash(tmp_path / "log", "log.write_batch({'id': range(4)})")
+    with ShardWriter(tmp_path / "log") as log:
+        log.write({"id": 9})
+    assert visible(tmp_path) == ["log-00001.tfrecord"]
+
+
+def test_damage_in_the_open_shard_does_not_stop_the_collector(tmp_path):
+    crash(tmp_path / "log", "log.write_batch({'id': range(2)}); log.flush()")
+    (shard,) = tmp_path.glob(".*.open")
+    shard.write_bytes(flip(shard.read_bytes(), 15) + bytes(100))
+    with pytest.warns(lighttfr.TFRecordWarning, match="dropped 131"), ShardWriter(tmp_path / "log") as log:
+        assert contents(log.paths) == [[1]]
+
+
+def test_a_failed_on_shard_is_told_again(tmp_path):
+    with pytest.raises(ZeroDivisionError), ShardWriter(tmp_path / "log", on_shard=lambda _: 1 / 0) as log:
+        log.write({"id": 0})
+    told = []
+    for _ in range(2):
+        ShardWriter(tmp_path / "log", on_shard=told.append).close()
+    assert contents(told) == [[0]]
+
+
+def test_nothing_is_overwritten_and_a_second_writer_is_refused(tmp_path):
+    lighttfr.save(tmp_path / "log-00007.tfrecord", {"id": [7]})
+    with ShardWriter(tmp_path / "log") as log:
+        with pytest.raises(lighttfr.TFRecordError, match="another writer"):
+            ShardWriter(tmp_path / "log")
+        log.write({"id": 8})
+    assert visible(tmp_path) == ["log-00007.tfrecord", "log-00008.tfrecord"]
+    with pytest.raises(ValueError, match="closed"):
+        log.write({"id": 9})

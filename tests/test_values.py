@@ -1,0 +1,261 @@
+"""What you write is what you read, and it is stored as the format says."""
+
+import io
+import warnings
+
+import numpy as np
+import pytest
+from support import DTYPES, assert_same, example, loaded, random_bits, saved, stored, unframe, written
+
+import lighttfr
+from lighttfr import Field, Ragged, SchemaError, decode, encode
+
+SHAPES = [(), (0,), (1,), (3,), (70,), (1, 1), (2, 0), (2, 3), (2, 1, 3)]
+
+
+def layouts(array):
+    yield array
+    yield np.asfortranarray(array)
+    yield np.repeat(array, 2, axis=-1)[..., ::2]
+    if array.dtype.name != "bfloat16":
+        yield array.astype(array.dtype.newbyteorder(">"))
+
+
+@pytest.mark.filterwarnings("ignore:.*too large for float32")
+@pytest.mark.parametrize("encoding", [None, "list", "raw", "tensor"])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_dtype_shape_and_layout(dtype, encoding):
+    rng = np.random.default_rng(0)
+    for shape in SHAPES:
+        column = random_bits(rng, dtype, (12, *shape))
+        data = saved({"x": column}, encoding=encoding)
+        for variant in layouts(column):
+            assert saved({"x": variant}, encoding=encoding) == data
+            assert written([{"x": row} for row in variant], encoding=encoding) == data
+        assert encode({"x": column[0]}, encoding=encoding) == unframe(data)[0]
+        assert_same(loaded(data), {"x": column})
+        assert_same(list(lighttfr.Reader(io.BytesIO(data))), [{"x": row} for row in column])
+        assert_same([decode(payload) for payload in unframe(data)], [{"x": row} for row in column])
+
+
+@pytest.mark.filterwarnings("ignore:.*too large for float32")
+@pytest.mark.parametrize("encoding", [None, "list", "raw", "tensor"])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_ragged_and_missing_columns_of_every_dtype(dtype, encoding):
+    rng = np.random.default_rng(1)
+    splits = np.cumsum([0, 1, 0, 3, 1, 40, 2, 0, 5, 1, 1])
+    mask = np.repeat(np.arange(10) % 3 == 0, 2).reshape(10, 2)
+    columns = {
+        "flat": Ragged(random_bits(rng, dtype, (54,)), splits),
+        "rows": Ragged(random_bits(rng, dtype, (54, 2)), splits),
+        "some": np.ma.masked_array(random_bits(rng, dtype, (10, 2)), mask),
+    }
+    data = saved(columns, encoding=encoding)
+    assert written([{k: v[row] for k, v in columns.items()} for row in range(10)], encoding=encoding) == data
+    assert saved({name: list(column) for name, column in columns.items()}, encoding=encoding) == data
+    assert_same(loaded(data), columns)
+
+
+@pytest.mark.parametrize(
+    ("value", "features"),
+    [
+        (1, {"x": [1]}),
+        (np.float32(1.5), {"x": [1.5]}),
+        (b"a", {"x": [b"a"]}),
+        ("é", {"x": ["é".encode()], "x:dtype": [b"str"]}),
+        (True, {"x": [1], "x:dtype": [b"bool"]}),
+        (2**63, {"x": [-(2**63)], "x:dtype": [b"uint64"]}),
+        (np.uint8(7), {"x": [7], "x:dtype": [b"uint8"]}),
+        (np.float16(2), {"x": [2.0], "x:dtype": [b"float16"]}),
+        (np.array([1, 2], np.int16), {"x": [b"\1\0\2\0"], "x:dtype": [b"int16"]}),
+        (np.complex64(1j), {"x": [bytes.fromhex("00000000 0000803f")], "x:dtype": [b"complex64"]}),
+        (np.datetime64(5, "ns"), {"x": [5], "x:dtype": [b"datetime64[ns]"]}),
+        ([7], {"x": [7], "x:shape": [1]}),
+        (np.ones((2, 10), np.float32), {"x": [1.0] * 20, "x:shape": [2, 10]}),
+        ([0.1, -2.5], {"x": [0.1, -2.5], "x:float64": [bytes.fromhex("9a9999f9 00000000")]}),
+        (2.0**-130, {"x": [2.0**-130], "x:float64": [np.float64(2.0**-130).tobytes()]}),
+        ([], {"x": None}),
+        (np.zeros(0, np.int64), {"x": int}),
+        (None, {}),
+        (np.ma.masked, {}),
+        (lighttfr.serialize_tensor(1), {"x": [lighttfr.serialize_tensor(1)], "x:dtype": [b"bytes"]}),
+    ],
+)
+def test_the_stored_form(value, features):
+    assert stored(encode({"x": value})) == stored(example(features))
+    assert stored(encode({"x": value}, plain=True)) == stored(example({k: features[k] for k in {"x"} & set(features)}))
+    assert unframe(saved({"x": [value] * 10})) == unframe(written([{"x": value}] * 10)) == [encode({"x": value})] * 10
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ([1], "0a0c 0a0a 0a0161 1205 1a03 0a0101"),
+        ([-1], "0a15 0a13 0a0161 120e 1a0c 0a0a ffffffffffffffffff01"),
+        ([1.0], "0a0f 0a0d 0a0161 1208 1206 0a04 0000803f"),
+        ([b"x", b""], "0a0e 0a0c 0a0161 1207 0a05 0a0178 0a00"),
+        (np.zeros(0, np.int64), "0a09 0a07 0a0161 1202 1a00"),
+        ([], "0a07 0a05 0a0161 1200"),
+    ],
+)
+def test_the_bytes_on_the_wire(value, expected):
+    assert encode({"a": value}, plain=True) == bytes.fromhex(expected)
+
+
+def test_keys_come_in_protobufs_deterministic_order():
+    names = ["B", "a/b", "aa", "abc", "ab", "a", "b", "z", "é", "\uffff", "\U0001f600", "k" * 200, ""]
+    assert encode(dict.fromkeys(reversed(names), 1)) == example({name: [1] for name in names})
+    assert_same(loaded(saved({name: np.arange(20) for name in names})), {name: np.arange(20) for name in names})
+
+
+@pytest.mark.parametrize(
+    "value", [0.620390625, 1700000000.123, -0.0, 5e-324, float("inf"), float("nan"), 3.4028235e38, 2.0**-126]
+)
+def test_python_floats_keep_their_bits(value):
+    assert_same(decode(encode({"x": value})), {"x": np.float64(value)})
+    assert encode({"x": value}) == encode({"x": np.array(value)}) == encode({"x": np.float64(value)})
+
+
+def test_a_float_beyond_float32_is_exact_and_warns_once():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        data = written([{"x": 1e300}, {"x": -1e39}])
+    assert len(caught) == 1
+    assert caught[0].filename.endswith("support.py")
+    assert loaded(data)["x"].tolist() == [1e300, -1e39]
+
+
+def test_large_integers():
+    values = [1700000000123, 2**31, -(2**63), 2**63 - 1, 2**63]
+    assert [int(row["x"]) for row in lighttfr.Reader(io.BytesIO(written({"x": v} for v in values)))] == values
+    assert decode(encode({"x": [2**63 + 1, 1]}))["x"].tolist() == [2**63 + 1, 1]
+
+
+def test_strings_keep_their_nuls():
+    for strings in ([b"a\0\0", b"\0"], ["a\0", "é"], [bytes(4096), b""], [b"", b"\0b"]):
+        assert_same(decode(encode({"x": strings}))["x"], np.array(strings, object))
+        assert_same(loaded(saved({"x": strings * 40}))["x"], np.array(strings * 40, object))
+    assert decode(encode({"x": np.array([["a", "b"]])}))["x"].tolist() == [["a", "b"]]
+
+
+def test_bytes_that_look_like_a_tensor_stay_bytes():
+    strings = [b"plain", lighttfr.serialize_tensor(np.arange(3)), b"\x08\x01\x12"] * 5
+    data = written({"x": string} for string in strings)
+    assert data == saved({"x": strings})
+    assert loaded(data)["x"].tolist() == strings
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        (2**64, "64 bits"),
+        ([2**63, -1], "exactly"),
+        ([2**53 + 1, 0.5], "exactly"),
+        ([1, "a"], "several types"),
+        (["a", b"b"], "several types"),
+        ([1, None], "missing in part"),
+        ([[1], [2, 3]], "sequence=True"),
+        ({"a": 1}, "'a/b'"),
+        (object(), "cannot be stored"),
+        (np.array([object()]), "cannot be stored"),
+        (np.zeros(1, "i4,i4"), "cannot be stored"),
+        (np.ma.masked_array([1, 2], [0, 1]), "masked in part"),
+        ("\ud800", "UTF-8"),
+    ],
+)
+def test_what_cannot_be_stored_is_named(value, message):
+    for attempt in (lambda: encode({"x": value}), lambda: saved({"x": [value] * 10})):
+        with pytest.raises(SchemaError, match=message) as caught:
+            attempt()
+        assert caught.value.feature == "x"
+
+
+def test_companion_names_are_reserved_unless_plain():
+    with pytest.raises(SchemaError, match="reserved"):
+        encode({"x:shape": 1})
+    with pytest.raises(SchemaError, match="must be a str"):
+        encode({0: 1})
+    assert decode(encode({"x:shape": 1}, plain=True)) == {"x:shape": 1}
+
+
+def test_columns_of_unequal_length_write_nothing(path):
+    with pytest.raises(SchemaError, match="'x' has 85 but 'y' has 84"):
+        lighttfr.save(path, {"x": np.zeros(85), "y": np.zeros(84)})
+    assert list(path.parent.iterdir()) == []
+
+
+def test_structured_arrays_and_npz(tmp_path):
+    table = np.zeros(9, [("a", "f4", (2,)), ("b", ">i2"), ("c", "U3")])
+    table["b"], table["c"] = np.arange(9), "hé"
+    expected = {"a": table["a"].copy(), "b": np.arange(9, dtype=np.int16), "c": np.array(["hé"] * 9, object)}
+    assert_same(loaded(saved(table)), expected)
+    assert written(table) == saved(table)
+    np.savez(tmp_path / "a.npz", **{name: table[name] for name in "abc"})
+    with np.load(tmp_path / "a.npz") as archive:
+        assert saved(archive) == saved(table)
+
+
+def test_a_dataframe_with_missing_values():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame(
+        {
+            "big": pd.array([2**60 + 1, None, 3], "Int64"),
+            "category": pd.Categorical(["a", None, "b"]),
+            "float": [0.5, np.nan, 2],
+            "list": [[1], [2, 3], [4]],
+            "text": ["a", None, "c"],
+            "time": pd.to_datetime(["2020-01-01", None, "2021-01-01"]),
+        },
+        index=[7, 5, 3],
+    )
+    columns = loaded(saved(frame))
+    assert columns["big"].tolist() == [2**60 + 1, None, 3]
+    assert (columns["category"].tolist(), columns["text"].tolist()) == (["a", None, "b"], ["a", None, "c"])
+    assert columns["list"].to_list() == [[1], [2, 3], [4]]
+    assert_same(columns["float"], frame["float"].to_numpy())
+    assert_same(columns["time"], frame["time"].to_numpy())
+
+
+def test_a_writer_holds_each_feature_to_its_kind():
+    assert loaded(written([{"x": 20.5}, {"x": 20}]))["x"].tolist() == [20.5, 20.0]
+    assert loaded(written([{"x": np.float32(1)}, {"x": [2, 3]}]))["x"].dtype == np.float32
+    assert saved({"x": [20, 20.5]}) == written([{"x": 20.0}, {"x": 20.5}])
+    assert stored(unframe(written([{"x": [1, 2]}, {"x": np.uint8([3, 4])}]))[1])["x"] == [3, 4]
+    with pytest.raises(SchemaError, match=r"schema=\{'x': Field\('float64'\)\}"):
+        written([{"x": 20}, {"x": 20.5}])
+
+
+@pytest.mark.parametrize("size", [20, 100_000])
+def test_what_is_refused_leaves_no_trace(size):
+    target = io.BytesIO()
+    with lighttfr.Writer(target, schema={"small": Field("int8")}) as writer:
+        with pytest.raises(SchemaError):
+            writer.write({"a": 1, "small": 300})
+        with pytest.raises(SchemaError, match="300 does not fit int8") as caught:
+            writer.write_batch({"a": np.zeros(size, int), "small": np.r_[np.zeros(size - 1, int), 300]})
+        assert (caught.value.index, caught.value.feature) == (size - 1, "small")
+        writer.write({"a": 1.5, "small": 3})
+    assert_same(loaded(target.getvalue()), {"a": np.array([1.5]), "small": np.int8([3])})
+
+
+def test_results_are_writable_and_independent():
+    data = saved({"x": np.arange(600_000, dtype=np.float32).reshape(-1, 100), "y": np.ones((6000, 4), np.uint8)})
+    examples = list(lighttfr.Reader(io.BytesIO(data)))
+    for item in (*examples, decode(unframe(data[: len(data) // 6000])[0])):
+        item["x"] += 1
+        item["y"] += 1
+    assert [item["x"][0] for item in examples] == list(range(1, 600_000, 100))
+
+
+def test_ragged():
+    ragged = Ragged([1, 2, 3], [0, 2, 2, 3])
+    assert (len(ragged), ragged[-1].tolist(), ragged.to_list()) == (3, [3], [[1, 2], [], [3]])
+    assert ragged.to_padded(-1).tolist() == [[1, 2], [-1, -1], [3, -1]]
+    assert (ragged[1:].to_list(), ragged[[2, 0]].to_list(), len(ragged[2:1])) == ([[], [3]], [[3], [1, 2]], 0)
+    assert Ragged(ragged, [0, 1, 3]).to_padded(0).shape == (2, 2, 2)
+    assert Ragged([b"a\0"], [0, 0, 1]).to_padded(b"").tolist() == [[b""], [b"a\0"]]
+    with pytest.raises(IndexError):
+        ragged[3]
+    for splits in ([1, 3], [0, 2], [0, 4, 3], []):
+        with pytest.raises(ValueError, match="row_splits"):
+            Ragged([1, 2, 3], splits)
