@@ -100,6 +100,13 @@ def test_unfit_arrays_are_named(convert, other, message):
     assert "2 records" in convert("a.npz out --features x")
 
 
+def test_a_second_array_in_one_npy_is_not_dropped(convert):
+    with open("a.npy", "wb") as file:
+        np.save(file, np.arange(2))
+        np.save(file, np.arange(2))
+    assert "more data follows" in convert("a.npy out", code=1)
+
+
 def test_cut_numpy_files(convert):
     np.save("a.npy", np.arange(100))
     np.savez("a.npz", x=np.arange(100))

@@ -2,12 +2,11 @@
 
 import warnings
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from .. import Ragged, Reader, RecordReader
+from .. import Ragged, Reader
 from ._sources import Sources
 from ._terminal import progress
 
@@ -29,13 +28,11 @@ class Scan:
     """Passes over the columns of a source. After one pass `reader.schema` covers every record."""
 
     def __init__(self, sources: Sources, features: list[str] | None = None) -> None:
-        with RecordReader(sources.rewound()) as payloads:
-            self._size = batch_size(max(map(len, islice(payloads, 16)), default=0))
         self.reader = Reader(sources.rewound(), features=features)
 
     def __iter__(self) -> Iterator[Columns]:
         expect_widening()
-        return progress(self.reader.batches(self._size), rows_in)
+        return progress(self.reader.batches(_MOST_BATCH_RECORDS, max_bytes=_BATCH_BYTES), rows_in)
 
 
 def expect_widening() -> None:

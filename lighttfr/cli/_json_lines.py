@@ -109,12 +109,16 @@ def _examples(sources: Sources, features: list[str] | None) -> Iterator[tuple[st
                 raise SchemaError("the text is not UTF-8; save the file as UTF-8", path=place) from None
             except json.JSONDecodeError as error:
                 cause = f"not valid JSON at column {error.colno} ({error.msg}); each line must hold one whole object"
-                raise SchemaError(cause, path=place) from None
+                raise SchemaError(cause + _advice(text), path=place) from None
             except (ValueError, RecursionError) as error:
                 raise SchemaError(str(error), path=place) from None
             if not isinstance(example, dict):
-                raise SchemaError('each line must hold one object, as in {"x": 1}', path=place)
+                raise SchemaError('each line must hold one object, as in {"x": 1}' + _advice(text), path=place)
             yield place, example if features is None else {key: example[key] for key in features if key in example}
+
+
+def _advice(line: str) -> str:
+    return ". `jq -c '.[]'` turns a JSON array into such lines" if line.startswith("[") else ""
 
 
 def _flatten(pairs: list[tuple[str, Any]]) -> Any:

@@ -43,6 +43,8 @@ def import_npy(sources: Sources, writer: Writer, features: list[str] | None, nam
                 _copy({"": rows}, writer, _select(list(rows.dtype.names), features))
             else:
                 _copy(dict.fromkeys(_select([name], features), rows), writer)
+            if stream.read(1):
+                raise SchemaError("more data follows the first array, as after a second np.save; save one array a file")
         except ValueError as error:
             raise _at(path, error) from None
 

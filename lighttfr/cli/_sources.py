@@ -53,14 +53,9 @@ class Sources(ExitStack):
             with _open(item) as stream:
                 yield getattr(item, "name", item), stream
 
-    def size(self, path: str) -> int:
-        """The bytes that one of a reader's `paths` takes."""
-        for item in self._items:
-            if isinstance(item, _Spool) and item.name == path:
-                return item.seek(0, os.SEEK_END)
-        if url := remote(path):
-            return int(url[0].size(url[1]) or 0)
-        return os.path.getsize(path)
+    def piped_size(self, name: str) -> int:
+        """How many bytes come through the pipe of this name, if there is one."""
+        return sum(item.seek(0, os.SEEK_END) for item in self._items if isinstance(item, _Spool) and item.name == name)
 
     def _rereadable(self, item: Any) -> Any:
         if isinstance(item, str) and not is_pipe(item):

@@ -67,7 +67,8 @@ class Summary:
             self._see_features(sources, statistics)
         except DecodeError as error:
             self._see_payloads(sources, str(error))
-        self.sizes = [sources.size(path) for path, _ in self.files]
+        sizes = zip(reader.paths, reader.sizes, strict=True)
+        self.sizes = [sources.piped_size(path) if size is None else size for path, size in sizes]
 
     def facts(self) -> list[tuple[str, str]]:
         paths = [path for path, _ in self.files]

@@ -38,7 +38,7 @@ def index(arguments: Namespace) -> None:
                 raise TFRecordError(f"an index cannot point into {compression} data; {advice}", path=path)
         names = _index_names(reader.paths, arguments.output or ("-" if arguments.sources == ["-"] else None))
         drafts = [targets.add(name) for name in names]
-        with working("indexing"), Dataset(sources.rewound()) as dataset:
+        with working("indexing"), Dataset(sources.rewound(), index=False) as dataset:
             dataset.write_index(drafts)
     for name in names:
         if name != "-":
