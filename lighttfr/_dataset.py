@@ -31,7 +31,8 @@ class Dataset:
     threads and forked processes. Opening it finds where each record starts, from index files if there are any.
 
     source, schema, features, max_record_size: as for `Reader`.
-    index: an `offset size` index file for each file of the source. By default one is looked for beside each file.
+    index: an `offset size` index file for each file of the source. True looks for one beside each file, and
+        False uses none.
     """
 
     def __init__(
@@ -40,12 +41,12 @@ class Dataset:
         *,
         schema: Schema | None = None,
         features: Iterable[str] | None = None,
-        index: Target | Sequence[Target] | None = None,
+        index: Target | Sequence[Target] | bool = True,
         max_record_size: int | None = None,
     ) -> None:
         self._decoder = Decoder(schema, features)
         files = resolve(source)
-        indexes = None if index is None else list(map(name_file, _one_for_each(index, len(files))))
+        indexes = index if isinstance(index, bool) else list(map(name_file, _one_for_each(index, len(files))))
         self._lookup = Lookup(files, indexes, size_limit(max_record_size))
         self._settled: Settled | None = None
 

@@ -44,13 +44,13 @@ class _Handle:
 
 
 class Lookup:
-    def __init__(self, files: list[AnyFile], indexes: list[File] | None, limit: int) -> None:
+    def __init__(self, files: list[AnyFile], indexes: list[File] | bool, limit: int) -> None:
         self.files = [
             file if isinstance(file, File) and file.can_seek() else self._copy_to_disk(file) for file in files
         ]
         self._limit = limit
         self._compressions = [file.compression() for file in self.files]
-        self.bounds = [self._find_bounds(n, indexes[n] if indexes else None) for n in range(len(files))]
+        self.bounds = [self._find_bounds(number, indexes) for number in range(len(files))]
         self._firsts = [0, *accumulate(len(bounds) - 1 for bounds in self.bounds)]
         inflated = sum(int(bounds[-1]) for bounds, kind in zip(self.bounds, self._compressions, strict=True) if kind)
         self._spacing = max(_CLOSEST_CHECKPOINTS, inflated // _MOST_CHECKPOINTS)
@@ -110,9 +110,9 @@ class Lookup:
         file = bisect_right(self._firsts, number) - 1
         return file, number - self._firsts[file]
 
-    def _find_bounds(self, number: int, index: File | None) -> Array:
+    def _find_bounds(self, number: int, indexes: list[File] | bool) -> Array:
         file, plain = self.files[number], self._compressions[number] is None
-        if plain and (index := index or index_beside(file)):
+        if plain and indexes and (index := index_beside(file) if indexes is True else indexes[number]):
             probes = 3 if file.filesystem else max(8, _PROBES // len(self.files))
             return bounds_from_index(file, index, probes, self._limit)
         return find_bounds(file, plain, self._limit)
