@@ -1,0 +1,170 @@
+"""The generated part of docs/performance.md: tables, a chart, and what the library costs to install and import."""
+
+import importlib.metadata
+import os
+import platform
+import re
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import workloads
+
+import lighttfr
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+MAIN = ["coords", "wide", "tabular", "shuffled", "tokens", "images"]
+TARGETS = {
+    "save": [20, 20, 60, None, 5, 2],
+    "batches": [3, 2.5, 1.5, 1.1, 1.1, 1.5],
+    "write": [4, 6, 4, None, 1.5, 1.5],
+    "iterate": [8, 3, 15, None, 1.5, 1.1],
+}
+JOBS = {
+    "save": "`save` vs TensorFlow's writer",
+    "batches": "`Reader.batches` vs `tf.data`",
+    "write": "`Writer.write` vs `tfrecord`",
+    "iterate": "Iterating `Reader` vs `tfrecord`",
+    "random": "Random `Dataset[i]` vs `tfrecord` in file order",
+}
+VARIANTS = {
+    "gzip": "gzip",
+    "2 of 40": "2 of 40 features",
+    "size 32": "batches of 32",
+    "old": "NumPy 1.24, protobuf 4.25",
+}
+
+
+def target(case):
+    job, workload, variant = case
+    return TARGETS[job][MAIN.index(workload)] if job in TARGETS and workload in MAIN and not variant else None
+
+
+def ratio(case, times):
+    """Bold where we are slower than the peer, or short of the target."""
+    value, goal = times["peer"] / times["ours"], target(case)
+    text = f"{value:.{0 if value >= 20 else 1 if value >= 2 else 2}f}"
+    return (f"**{text}**" if value < (goal or 1) else text) + (f" ({goal:g})" if goal else "")
+
+
+def table(corner, columns, rows):
+    lines = [
+        [corner, *columns],
+        ["---", *["--:"] * len(columns)],
+        *([name, *cells] for name, cells in rows if any(cells)),
+    ]
+    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+
+
+def ratios(results, names, variants):
+    rows = []
+    for variant in variants:
+        for job, title in JOBS.items():
+            cases = [(job, name, variant) for name in names]
+            cells = [ratio(case, results[case]) if case in results else "" for case in cases]
+            rows.append((f"{title}, {VARIANTS[variant]}" if variant else title, cells))
+    return table("Times as fast", names, rows)
+
+
+def microseconds(results):
+    rows = []
+    for job, title in JOBS.items():
+        ours, _, peer = title.partition(" vs ")
+        for side, label in [("ours", f"**{ours}**"), ("peer", peer), ("floor", "the floor")]:
+            times = [results.get((job, name, ""), {}).get(side) for name in MAIN]
+            rows.append((label, [f"{time:.3g}" if time else "" for time in times]))
+    return table("µs a record", MAIN, rows)
+
+
+def python(script):
+    # Timed as after a normal install, with compiled modules.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, env=environment)
+    return float(run.stdout)
+
+
+def import_milliseconds(statement):
+    script = f"import numpy, time; start = time.perf_counter(); {statement}; print(time.perf_counter() - start)"
+    return f"{1000 * statistics.median(python(script) for _ in range(7)):,.0f} ms"
+
+
+def peak_megabytes(statement):
+    script = f"import re; {statement}; print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
+    return f"{python(script) / 1000:,.0f} MB"
+
+
+def installed_megabytes(name):
+    """Of a package and all that it requires, without compiled Python files."""
+    pending, sizes = [name], {}
+    while pending:
+        try:
+            package = importlib.metadata.distribution(pending.pop())
+        except importlib.metadata.PackageNotFoundError:
+            continue
+        if package.name not in sizes:
+            sizes[package.name] = sum(file.size or 0 for file in package.files)
+            pending += [re.match(r"[\w.-]+", line)[0] for line in package.requires or () if "extra" not in line]
+    return f"{sum(sizes.values()) / 1e6:,.0f} MB"
+
+
+def footprint(folder):
+    path = f"{folder}/input"
+    lighttfr.save(path, workloads.make("tabular", 4))
+    ours = f"import lighttfr; sum(1 for _ in lighttfr.Reader({path!r}).batches(1024))"
+    theirs = f"import tensorflow as tf; sum(1 for _ in tf.data.TFRecordDataset({path!r}).batch(1024))"
+    first_use = "import io, lighttfr; lighttfr.count(io.BytesIO(b'')); lighttfr.save(io.BytesIO(), {'x': [1]})"
+    rows = [
+        ("Installed, with all that it requires", map(installed_megabytes, ["lighttfr", "tensorflow-cpu"])),
+        ("Import, on top of NumPy's", map(import_milliseconds, ["import lighttfr", "import tensorflow"])),
+        ("Import and first write, which imports crc32c", [import_milliseconds(first_use), ""]),
+        (f"Peak memory, batches of a {os.path.getsize(path) / 1e6:.0f} MB file", map(peak_megabytes, [ours, theirs])),
+    ]
+    return table("", ["lighttfr", "TensorFlow"], [(name, list(cells)) for name, cells in rows])
+
+
+def chart(results):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 4.6), layout="constrained")
+    for axes, job in zip(figure.subplots(2, 2, sharex=True).flat, TARGETS, strict=True):
+        cases = [case for name in MAIN if (case := (job, name, "")) in results]
+        names, goals = [case[1] for case in cases], [target(case) for case in cases]
+        values = [results[case]["peer"] / results[case]["ours"] for case in cases]
+        colours = ["#3b7dd8" if value >= goal else "#e08a3c" for value, goal in zip(values, goals, strict=True)]
+        axes.barh(names, [value - 1 for value in values], left=1, color=colours, height=0.6)
+        axes.scatter(goals, names, marker="|", color="black", s=150)
+        for name, value, goal in zip(names, values, goals, strict=True):
+            axes.text(max(value, goal) * 1.08, name, f"{value:.1f}", va="center", fontsize=9)
+        axes.axvline(1, color="grey", linewidth=1)
+        axes.set(xscale="log", xlim=(0.7, 200), title=JOBS[job].replace("`", ""))
+        axes.set_xticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
+        axes.invert_yaxis()
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel("Times as fast as the peer. The black mark is the target; orange falls short of it.", fontsize=10)
+    figure.savefig(DOCS / "performance.png", dpi=100)
+
+
+def machine():
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    packages = ["numpy", "protobuf", "crc32c", "tensorflow-cpu", "tfrecord"]
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages)
+    hardware = f"{os.cpu_count()} cores of an {processor[1] if processor else platform.machine()}"
+    return f"Measured on {hardware}, under {platform.system()}, with Python {platform.python_version()}, {versions}."
+
+
+def publish(results, folder):
+    others = list(dict.fromkeys(case[1] for case in results if case[1] not in MAIN))
+    sections = {
+        "machine": machine(),
+        "main": ratios(results, MAIN, [""]),
+        "variants": ratios(results, [name for name in MAIN if name != "shuffled"], VARIANTS),
+        "others": ratios(results, others, [""]),
+        "times": microseconds(results),
+        "footprint": footprint(folder),
+    }
+    page = (DOCS / "performance.md").read_text(encoding="utf-8")
+    for name, text in sections.items():
+        page = re.sub(f"(?<=<!-- {name} -->).*?(?=<!-- end -->)", f"\n{text}\n", page, count=1, flags=re.DOTALL)
+    (DOCS / "performance.md").write_text(page, encoding="utf-8")
+    chart(results)
