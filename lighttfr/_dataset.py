@@ -13,11 +13,13 @@ from ._arrays.results import to_columns, to_example, to_examples
 from ._arrays.table import Table
 from ._bytes import Array
 from ._codec.decoder import Decoder
+from ._codec.sample import Sample
 from ._errors import TFRecordError, locate
 from ._records.framing import size_limit
 from ._records.index import format_index
 from ._records.lookup import Lookup
 from ._records.outputs import open_output
+from ._records.scan import ignore
 from ._records.sources import Source, Target, name_file, resolve
 
 # For fewer records than this, decoding one at a time is quicker.
@@ -118,7 +120,7 @@ class Dataset:
 
     def _settle(self) -> Settled:
         if self._settled is None:
-            self._settled = self._decoder.settle(self._lookup.scan(on_loss=lambda _: None), skipping=True)
+            self._settled = Sample(self._decoder).take(self._lookup.scan(ignore), ignore)
         return self._settled
 
     def _example(self, index: int) -> dict[str, Any]:

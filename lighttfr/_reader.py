@@ -10,11 +10,12 @@ from ._arrays.field import Field, Schema
 from ._arrays.inference import Settled
 from ._arrays.results import to_columns, to_examples
 from ._arrays.table import Table
-from ._codec.decoder import Decoder, Sample
+from ._codec.decoder import Decoder
+from ._codec.sample import Sample
 from ._errors import TFRecordError
 from ._record_reader import BlockReader
 from ._records.parts import Piece
-from ._records.scan import Block
+from ._records.scan import Block, ignore
 from ._records.sources import Source
 
 # Small batches are cut from one run of columns, of about this many features times records.
@@ -64,7 +65,6 @@ class Reader(BlockReader):
         return self._batches(size, drop_last, max_bytes or math.inf)
 
     def _batches(self, size: int, drop_last: bool, max_bytes: float) -> Iterator[dict[str, Any]]:
-        settled = self._settle()
         pending: list[Table] = []
         missing, weight = size, 0
         try:
@@ -77,23 +77,23 @@ class Reader(BlockReader):
                     pending.append(table.cut(start, stop))
                     missing, start = missing - (stop - start), stop
                     if missing <= 0:
-                        yield from _cut(to_columns(pending, settled), size, whole or size)
+                        yield from _cut(to_columns(pending, self._settle()), size, whole or size)
                         pending, missing, weight = [], size, 0
                 weight += int(block.payloads.sizes[table.size - pending[-1].size :].sum()) if pending else 0
                 if weight >= max_bytes:
-                    yield to_columns(pending, settled)
+                    yield to_columns(pending, self._settle())
                     pending, missing, weight = [], size, 0
         except TFRecordError:
             if pending and not drop_last:
-                yield to_columns(pending, settled)
+                yield to_columns(pending, self._settle())
             raise
         if pending and not drop_last:
-            yield to_columns(pending, settled)
+            yield to_columns(pending, self._settle())
 
     def _settle(self) -> Settled:
         if self._settled is None:
             with self._preview() as blocks:
-                self._settled = self._decoder.settle(blocks, self._skipping)
+                self._settled = Sample(self._decoder).take(blocks, ignore if self._skipping else None)
         return self._settled
 
     def _for_part(self, part: list[Piece]) -> "Reader":
@@ -102,8 +102,14 @@ class Reader(BlockReader):
         return reader
 
     def _tables(self, results: str) -> Iterator[tuple[Block, Table]]:
-        settled = self._settle()
         blocks, on_loss = self._start_pass()
+        if self._settled is None and self._part is None:
+            # The sample is the start of this very pass, and need not be read twice.
+            sample = Sample(self._decoder)
+            self._settled = sample.take(blocks, on_loss)
+            yield from sample.hand_over()
+            blocks = chain(sample.rest, blocks)
+        settled = self._settle()
         for block in blocks:
             for good, table in self._decoder.tables(block, on_loss):
                 yield from self._widen_in_order(good, table, settled, results)
@@ -133,13 +139,6 @@ def _cut(columns: dict[str, Any], size: int, total: int) -> Iterator[dict[str, A
 def load(source: Source, **options: Any) -> dict[str, Any]:
     """All records of a source as a dict of columns. Takes the options of `Reader`, and infers from every record."""
     reader = Reader(source, **options)
-    decoder = reader._decoder
-    settled, sample, tables = decoder.new_schema(), Sample(decoder), []
-    blocks, on_loss = reader._start_pass()
-    for block in blocks:
-        for good, table in decoder.tables(block, on_loss):
-            settled.see(table)
-            sample.add(good, table)
-            tables.append(table)
-    sample.check_names()
-    return to_columns(tables, settled)
+    sample, (blocks, on_loss) = Sample(reader._decoder), reader._start_pass()
+    tables = [table for _, table in sample.see(blocks, on_loss)]
+    return to_columns(tables, sample.settled)

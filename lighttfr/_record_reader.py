@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from ._errors import Loss, warn
 from ._records import parts
 from ._records.framing import size_limit
-from ._records.scan import Block, OnLoss, scan
+from ._records.scan import Block, OnLoss, ignore, scan
 from ._records.sources import Source, resolve
 
 _Self = TypeVar("_Self", bound="BlockReader")
@@ -108,7 +108,7 @@ class BlockReader:
     @contextmanager
     def _preview(self) -> Iterator[Iterator[Block]]:
         """The blocks of the whole source, with no warnings, and without using up a stream."""
-        on_loss = (lambda _: None) if self._skipping else None
+        on_loss = ignore if self._skipping else None
         with ExitStack() as stack:
             for file in self._files:
                 stack.enter_context(file.keep_for_replay())

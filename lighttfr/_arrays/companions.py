@@ -85,7 +85,7 @@ def from_list(values: Array, dtype: str) -> Array:
 def corrections(doubles: Array, singles: Array) -> tuple[Array, Array]:
     """What to add to the bits of each widened single to get its double, and where that will not do."""
     with np.errstate(invalid="ignore"):
-        wide = doubles.view(np.int64) - singles.astype(np.float64).view(np.int64)
+        wide = _bit_differences(doubles, singles)
     narrow = wide.astype(np.int32)
     return narrow, (narrow != wide) | (np.abs(doubles) < _SMALLEST_NORMAL) & (doubles != 0)
 
@@ -103,6 +103,20 @@ def split_float(value: float) -> tuple[bytes, bytes] | None:
     single = _SINGLE.pack(value)
     widened = _DOUBLE.pack(_SINGLE.unpack(single)[0])
     return single, _CORRECTION.pack(int.from_bytes(_DOUBLE.pack(value), "little") - int.from_bytes(widened, "little"))
+
+
+def split_floats(doubles: Array) -> tuple[bytes, bytes] | None:
+    """The same for an array, in fewer steps than `to_list` and `corrections` take."""
+    sizes = np.abs(doubles)
+    if np.count_nonzero((sizes >= _SMALLEST_NORMAL) & (sizes <= _LARGEST_SINGLE)) != np.count_nonzero(sizes):
+        return None
+    singles = doubles.astype(np.float32)
+    return singles.tobytes(), _bit_differences(doubles, singles).astype(np.int32).tobytes()
+
+
+def _bit_differences(doubles: Array, singles: Array) -> Array:
+    differences: Array = doubles.view(np.int64) - singles.astype(np.float64).view(np.int64)
+    return differences
 
 
 def restore_doubles(singles: Array, exact: Array) -> Array:

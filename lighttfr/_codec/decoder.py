@@ -1,7 +1,6 @@
 """Payloads as tables: by array steps wherever records are regular, and through protobuf wherever they are not."""
 
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,12 @@ from .._arrays.inference import Settled
 from .._arrays.restore import Restored, restore_record
 from .._arrays.restore_block import restore_columns
 from .._arrays.table import Table
-from .._errors import DecodeError, Loss, SchemaError, TFRecordError, list_names, locate
+from .._errors import DecodeError, Loss, TFRecordError, locate
 from .._records.framing import OVERHEAD
 from .._records.scan import Block, OnLoss
 from .._wire import reference
 from .._wire.decode import decode_block
 from .._wire.lists import kind_of
-
-SAMPLE_RECORDS = 1000
-SAMPLE_BYTES = 1 << 24
 
 
 class Decoder:
@@ -62,22 +58,6 @@ class Decoder:
             yield from self.tables(block.select(good))
         if fatal:
             raise locate(errors[last], **block.place(last))
-
-    def settle(self, blocks: Iterable[Block], skipping: bool = False) -> Settled:
-        """A schema from the first records. An error after the very first is left for reading to meet in its turn."""
-        settled, sample = self.new_schema(), Sample(self)
-        try:
-            for block in _head(blocks):
-                for _, table in self.tables(block, (lambda _: None) if skipping else None):
-                    settled.see(table)
-                    sample.add(block, table)
-        except TFRecordError:
-            if not sample.records:
-                raise
-        else:
-            sample.check_names()
-        settled.end_sample()
-        return settled
 
     def must_occur(self, *, selection: bool = True) -> set[str]:
         """Names that are mistakes if no record has them."""
@@ -133,33 +113,6 @@ class Decoder:
                 del mapping[name]
 
 
-class Sample:
-    """Catches a name that is asked for and that no record has, which is most likely misspelt."""
-
-    def __init__(self, decoder: Decoder) -> None:
-        self.records = 0
-        self._unseen = decoder.must_occur()
-        self._first: Block | None = None
-
-    def add(self, block: Block, table: Table) -> None:
-        self.records += table.size
-        self._unseen = {name for name in self._unseen if name not in table.columns and name not in table.kindless}
-        self._first = (self._first or block) if self._unseen else None
-
-    def check_names(self) -> None:
-        if self._unseen and self._first:
-            present: set[str] = set()
-            for payload in self._first.payloads.select(slice(SAMPLE_RECORDS)).views():
-                with suppress(DecodeError):
-                    present |= names_in(payload)
-            raise SchemaError(
-                f"none of the first {self.records} records has it; check the name, or declare it with "
-                f"Field(optional=True). The features present are: {list_names(present)}",
-                path=self._first.place(0)["path"],
-                feature=min(self._unseen),
-            )
-
-
 def learn_kinds(block: Block, held: dict[str, Held]) -> None:
     """Note the kind of each feature in records that a writer is to continue."""
     decoded = decode_block(block.payloads)
@@ -181,14 +134,3 @@ def learn_kinds(block: Block, held: dict[str, Held]) -> None:
 
 def names_in(payload: bytes | memoryview) -> set[str]:
     return set(restore_record(reference.parse(payload), {}).values)
-
-
-def _head(blocks: Iterable[Block]) -> Iterator[Block]:
-    records = size = 0
-    for block in blocks:
-        sizes = size + np.cumsum(block.payloads.sizes)
-        count = min(SAMPLE_RECORDS - records, int(np.searchsorted(sizes, SAMPLE_BYTES)) + 1, len(block))
-        yield block.select(slice(count))
-        records, size = records + count, int(sizes[count - 1])
-        if records >= SAMPLE_RECORDS or size >= SAMPLE_BYTES:
-            return

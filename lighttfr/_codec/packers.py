@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,11 @@ from .._records.framing import check_size
 from .._wire import entries, varint
 from .._wire.lists import Kind
 
-Pieces = tuple[bytes, ...]
-Pack = Callable[[Any], Pieces]
+Entries = tuple[bytes, ...]
+Pack = Callable[[Any], Entries]
+
+# Put before a sort key, these order the context before the feature lists.
+IN_CONTEXT, IN_LISTS = b"0", b"1"
 
 
 class OutOfTheOrdinaryError(Exception):
@@ -24,12 +28,12 @@ class OutOfTheOrdinaryError(Exception):
 
 
 class Packer(NamedTuple):
-    """`pack` gives two pieces for each of `keys`, and then for the feature list, if there is one."""
+    """`constants` are the entries that are the same for every value, and `pack` gives the others."""
 
     form: Form | None
-    constants: dict[bytes, bytes]
+    constant_keys: list[bytes]
+    constants: list[bytes]
     keys: list[bytes]
-    list_key: bytes | None
     pack: Pack
 
 
@@ -37,30 +41,30 @@ def make_packer(chooser: Chooser, name: str, list_name: str, sample: Any, limit:
     """A packer for values like `sample`. `list_name` is its name as a feature list."""
     value = as_value(sample)
     if value is None:
-        return Packer(None, {}, [], None, lambda _: ())
+        return Packer(None, [], [], [], lambda _: ())
     form = chooser.choose(name, value.dtype, value.data.shape, value.sequence)
+    sequence = value.sequence or chooser.is_sequence(name)
+    key = IN_LISTS + entries.sort_key(list_name) if sequence else _context_key(name)
     if form is None:
-        return _kindless(name, list_name, value, chooser.is_sequence(name))
+        kindless = entries.list_entry(list_name, [None] * len(value.data)) if sequence else entries.entry(name, None)
+        return Packer(None, [key], [kindless], [], lambda _: ())
     check_size(store.fewest_bytes(form, value.data.shape), limit)
     is_plain_bytes = (form.dtype, form.encoding, form.plain) == ("bytes", "list", False)
-    marked = is_plain_bytes and type(sample) is Value and store.could_pass_for_tensor(value.data, form.sequence)
-    stored = store.constant_companions(name, form, value.data.shape, marked)
-    constants = {entries.sort_key(key): b"".join(entries.entry(key, content)) for key, content in stored.items()}
-    keys = [name + FLOAT64] * form.has_float64 + [name] * (not form.sequence)
+    marked = is_plain_bytes and type(sample) is Value and store.could_pass_for_tensor(value.data, sequence)
+    constants = store.constant_companions(name, form, value.data.shape, marked)
     pack = partial(_pack, name, list_name, form, partial(chooser.warn_of_overflow, name))
     quick = _shortcut(name, form, sample, pack) if form.dtype == value.dtype or type(sample) is str else None
-    list_key = entries.sort_key(list_name) if form.sequence else None
-    return Packer(form, constants, list(map(entries.sort_key, keys)), list_key, quick or pack)
+    keys = [key, _context_key(name + FLOAT64)] if form.has_float64 else [key]
+    return Packer(
+        form, list(map(_context_key, constants)), list(starmap(entries.entry, constants.items())), keys, quick or pack
+    )
 
 
-def _kindless(name: str, list_name: str, value: Value, sequence: bool) -> Packer:
-    if sequence or value.sequence:
-        pieces = entries.list_entry(list_name, [None] * len(value.data))
-        return Packer(None, {}, [], entries.sort_key(list_name), lambda _: pieces)
-    return Packer(None, {entries.sort_key(name): b"".join(entries.entry(name, None))}, [], None, lambda _: ())
+def _context_key(name: str) -> bytes:
+    return IN_CONTEXT + entries.sort_key(name)
 
 
-def _pack(name: str, list_name: str, form: Form, on_overflow: store.OnOverflow, given: Any) -> Pieces:
+def _pack(name: str, list_name: str, form: Form, on_overflow: store.OnOverflow, given: Any) -> Entries:
     value = as_value(given)
     assert value is not None
     if type(given) is int and value.dtype == "uint64" and not form.rounding:
@@ -70,11 +74,11 @@ def _pack(name: str, list_name: str, form: Form, on_overflow: store.OnOverflow, 
         raise OutOfTheOrdinaryError
     if form.sequence:
         steps, exact = store.store_steps(data, form, on_overflow)
-        pieces = entries.list_entry(list_name, steps)
+        entry = entries.list_entry(list_name, steps)
     else:
         stored, exact = store.store_value(np.asarray(data), form, on_overflow)
-        pieces = entries.entry(name, stored)
-    return pieces if exact is None else (*entries.entry(name + FLOAT64, [exact]), *pieces)
+        entry = entries.entry(name, stored)
+    return (entry,) if exact is None else (entry, entries.entry(name + FLOAT64, [exact]))
 
 
 class _Heads(dict[int, bytes]):
@@ -91,53 +95,62 @@ class _Heads(dict[int, bytes]):
 
 
 def _shortcut(name: str, form: Form, sample: Any, general: Pack) -> Pack | None:
-    """For the commonest values, the same pieces as `general` gives, with less work."""
+    """For the commonest values, the same entries as `general` gives, with less work."""
     if form.sequence or form.encoding == "tensor" or type(sample) is Value or sys.byteorder != "little":
         return None
-    heads, is_array = _Heads(name, form.kind), type(sample) is np.ndarray
-    encode_integer, pack_integers, split_float = varint.encode, varint.pack_to_bytes, companions.split_float
+    heads, exact_heads = _Heads(name, form.kind), _Heads(name + FLOAT64, Kind.BYTES)
+    if type(sample) is np.ndarray:
+        return _array_shortcut(form, heads, exact_heads, general) if sample.dtype.isnative else None
+    return _scalar_shortcut(form, type(sample), heads, exact_heads, general) if form.encoding == "list" else None
 
-    def array_as_it_is(value: Any) -> Pieces:
-        body = value.tobytes()
-        return heads[len(body)], body
 
-    def int64_array(value: Any) -> Pieces:
-        body = pack_integers(value.ravel())
-        return heads[len(body)], body
+def _array_shortcut(form: Form, heads: _Heads, exact_heads: _Heads, general: Pack) -> Pack | None:
+    def as_it_is(value: Any) -> Entries:
+        return (heads[value.nbytes] + value.tobytes(),)
 
-    def integer(value: Any) -> Pieces:
+    def integers(value: Any) -> Entries:
+        body = varint.pack_to_bytes(value.astype(np.int64, copy=False).ravel())
+        return (heads[len(body)] + body,)
+
+    def doubles(value: Any) -> Entries:
+        parts = companions.split_floats(value.ravel())
+        return (heads[len(parts[0])] + parts[0], exact_heads[len(parts[1])] + parts[1]) if parts else general(value)
+
+    if form.encoding == "raw" or form.dtype == "float32":
+        return as_it_is
+    return integers if form.kind is Kind.INT64 else doubles if form.dtype == "float64" and form.has_float64 else None
+
+
+def _scalar_shortcut(form: Form, given: type, heads: _Heads, exact_heads: _Heads, general: Pack) -> Pack | None:
+    encode_integer, split_float = varint.encode, companions.split_float
+
+    def integer(value: Any) -> Entries:
         body = encode_integer(int(value))
-        return heads[len(body)], body
+        return (heads[len(body)] + body,)
 
-    def python_integer(value: int) -> Pieces:
+    def python_integer(value: int) -> Entries:
         if not -(2**63) <= value < 2**63:
             return general(value)
         body = encode_integer(value)
-        return heads[len(body)], body
+        return (heads[len(body)] + body,)
 
-    def single(value: Any) -> Pieces:
-        return heads[4], b"".join((value, b""))
+    def single(value: Any) -> Entries:
+        # Through the buffer protocol: a scalar's own `tobytes` is five times slower.
+        return (b"".join((heads[4], value)),)
 
-    def double(value: float) -> Pieces:
+    def double(value: float) -> Entries:
         parts = split_float(float(value))
-        return general(value) if parts is None else (exact_head, parts[1], heads[4], parts[0])
+        return (heads[4] + parts[0], exact_heads[4] + parts[1]) if parts else general(value)
 
-    def string(value: Any) -> Pieces:
+    def string(value: Any) -> Entries:
         try:
             body = value if type(value) is bytes else value.encode()
         except UnicodeEncodeError:
             return general(value)
-        return general(value) if body[:1] == b"\x08" else (heads[len(body)], body)
+        return general(value) if body[:1] == b"\x08" else (heads[len(body)] + body,)
 
-    if is_array and not sample.dtype.isnative:
-        return None
-    if is_array and (form.encoding == "raw" or form.dtype == "float32"):
-        return array_as_it_is
-    if is_array or form.encoding == "raw":
-        return int64_array if is_array and form.dtype == "int64" else None
-    if type(sample) in (bytes, str):
+    if given in (bytes, str):
         return string if form.kind is Kind.BYTES else None
     if form.kind is Kind.INT64:
-        return python_integer if type(sample) is int else integer
-    exact_head = entries.head(name + FLOAT64, Kind.BYTES, 4, True)
-    return single if form.dtype == "float32" else double if form.dtype == "float64" and form.has_float64 else None
+        return python_integer if given is int else integer
+    return single if form.dtype == "float32" else double if form.has_float64 and form.dtype == "float64" else None

@@ -1,5 +1,6 @@
 """One example as a payload. All that follows from its names, dtypes and shapes is worked out once, as a layout."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -13,24 +14,27 @@ from .._arrays.values import Value, as_value
 from .._errors import SchemaError, TFRecordError, locate
 from .._records.framing import check_size
 from .._wire.entries import FIELD_1, FIELD_2, prefix
-from .packers import OutOfTheOrdinaryError, Pack, Packer, Pieces, make_packer
+from .packers import IN_LISTS, Entries, OutOfTheOrdinaryError, Pack, Packer, make_packer
 
 # Types that say all there is to say about a value's dtype and shape.
 _SCALARS = {type(None), bool, int, float, complex, bytes, str, *(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")}
+_ARRAY = np.ndarray
 _MOST_LAYOUTS = 2048
 _MOST_PACKERS = 1 << 14
 
 
 class _Layout(NamedTuple):
-    """The pieces are `constants` and then what each of `packs` gives. The getters pick them in wire order."""
+    """The entries are `constants` and then what each of `packs` gives. The getters pick them in wire order."""
 
     constants: list[bytes]
     packs: list[Pack]
-    context: Callable[[list[bytes]], Pieces]
-    lists: Callable[[list[bytes]], Pieces] | None
+    context: Callable[[list[bytes]], Entries]
+    lists: Callable[[list[bytes]], Entries] | None
 
 
 class RecordEncoder:
+    """Only what has been written is cached, so a cached packer needs none of the chooser's checks again."""
+
     def __init__(self, chooser: Chooser, limit: int) -> None:
         self._chooser = chooser
         self._limit = limit
@@ -46,35 +50,53 @@ class RecordEncoder:
         if type(example) is not dict or self._chooser.has_named_dimensions:
             example = self._chooser.add_dimensions(_as_mapping(example))
         names, values = tuple(example), list(example.values())
-        types = tuple([(v.dtype, v.shape) if type(v) is np.ndarray else type(v) for v in values])
+        types = tuple([(v.dtype, v.shape) if type(v) is _ARRAY else type(v) for v in values])
         try:
-            layout = self._layouts.get((names, types))
+            layout = self._layouts.get((names, types)) or self._combine_known(names, types, values)
             return self._fill(layout, names, values) if layout else self._encode_new(names, values, False)
         except OutOfTheOrdinaryError:
             return self._encode_new(names, values, True)
 
-    def _encode_new(self, names: tuple[str, ...], given: list[Any], convert_all: bool) -> bytes:
-        values, types = [], []
-        for name, value in zip(names, given, strict=True):
-            if convert_all or not (type(value) in _SCALARS or _is_plain_array(value)):
-                value = self._as_value(name, value)
-            values.append(value)
-            types.append(self._type_of(name, value))
-        key = (names, tuple(types))
-        if layout := self._layouts.get(key):
-            return self._fill(layout, names, values)
+    def _combine_known(self, names: tuple[str, ...], types: tuple[Any, ...], values: list[Any]) -> _Layout | None:
+        """A layout for features that have each been seen before, though not in this combination."""
+        packers: list[Any] = list(map(self._packers.get, zip(names, types, strict=True)))
+        return self._remember(names, types, values, packers) if all(packers) else None
 
-        packers = dict(map(self._packer, names, values, types, self._list_names(names, values)))
+    def _remember(
+        self, names: tuple[str, ...], types: tuple[Any, ...], values: list[Any], packers: list[Packer]
+    ) -> _Layout:
         self._chooser.check_required(name for name, value in zip(names, values, strict=True) if value is not None)
-        layout = _arrange(list(packers.values()))
-        payload = self._fill(layout, names, values)
-        # Only now is it certain that the example is not refused.
-        self._chooser.hold(zip(names, (packer.form for packer in packers.values()), strict=True))
-        if len(self._layouts) >= _MOST_LAYOUTS or len(self._packers) >= _MOST_PACKERS:
+        if len(self._layouts) >= _MOST_LAYOUTS:
             self._layouts.clear()
-            self._packers = self._packers if len(self._packers) < _MOST_PACKERS else {}
-        self._layouts[key] = layout
-        self._packers.update(packers)
+        layout = self._layouts[names, types] = _arrange(packers)
+        return layout
+
+    def _encode_new(self, names: tuple[str, ...], given: list[Any], convert_all: bool) -> bytes:
+        values = [
+            value
+            if not convert_all and (type(value) in _SCALARS or _is_plain_array(value))
+            else self._as_value(name, value)
+            for name, value in zip(names, given, strict=True)
+        ]
+        types = tuple(map(self._type_of, names, values))
+        if layout := self._layouts.get((names, types)):
+            return self._fill(layout, names, values)
+        example = dict(zip(names, values, strict=True))
+        packers = [
+            self._packers.get(key) or self._new_packer(key[0], example) for key in zip(names, types, strict=True)
+        ]
+        try:
+            payload = self._fill(self._remember(names, types, values, packers), names, values)
+        except BaseException:
+            self._layouts.pop((names, types), None)
+            raise
+        self._chooser.hold(zip(names, (packer.form for packer in packers), strict=True))
+        if len(self._packers) >= _MOST_PACKERS:
+            self._packers.clear()
+        # Where `x:steps` goes depends on the rest of the example.
+        self._packers.update(
+            {(n, t): p for n, t, p in zip(names, types, packers, strict=True) if not str(n).endswith(STEPS)}
+        )
         return payload
 
     def _as_value(self, name: str, given: Any) -> Any:
@@ -91,43 +113,32 @@ class RecordEncoder:
             return value.dtype, value.data.shape, sequence, store.could_pass_for_tensor(value.data, sequence)
         return (value.dtype, value.shape) if type(value) is np.ndarray else type(value)
 
-    def _list_names(self, names: tuple[str, ...], values: list[Any]) -> list[str]:
-        """`x:steps` is the feature list `x`, if the context has an `x`."""
-        if not any(isinstance(name, str) and name.endswith(STEPS) for name in names):
-            return list(names)
-        context = {
-            name + STEPS: name
-            for name, value in zip(names, values, strict=True)
-            if isinstance(name, str) and value is not None and not getattr(value, "sequence", False)
-            if not self._chooser.is_sequence(name)
-        }
-        return [context.get(name, name) for name in names]
-
-    def _packer(self, name: str, value: Any, kind: Any, list_name: str) -> tuple[Any, Packer]:
-        key = (name, kind, list_name)
+    def _new_packer(self, name: str, example: dict[str, Any]) -> Packer:
+        # `x:steps` is the feature list `x`, if the context has an `x`.
+        base = str(name).removesuffix(STEPS)
+        other = example.get(base)
+        in_context = other is not None and not getattr(other, "sequence", False) and not self._chooser.is_sequence(base)
         try:
-            return key, self._packers.get(key) or make_packer(self._chooser, name, list_name, value, self._limit)
+            return make_packer(self._chooser, name, base if in_context else name, example[name], self._limit)
         except TFRecordError as error:
             raise locate(error, feature=name) from None
 
     def _fill(self, layout: _Layout, names: tuple[str, ...], values: list[Any]) -> bytes:
         constants, packs, context, lists = layout
-        pieces = constants.copy()
+        entries = constants.copy()
         try:
             for position, pack in enumerate(packs):
-                pieces += pack(values[position])
+                entries += pack(values[position])
         except TFRecordError as error:
             raise locate(error, feature=names[position]) from None
-        ordered = context(pieces)
-        size = sum(map(len, ordered))
-        head = prefix(FIELD_1, size)
+        body = b"".join(context(entries))
+        payload = prefix(FIELD_1, len(body)) + body
         if lists:
-            steps = lists(pieces)
-            ordered += (prefix(FIELD_2, sum(map(len, steps))), *steps)
-            size = sum(map(len, ordered))
-        if size + len(head) > self._limit:
-            check_size(size + len(head), self._limit)
-        return b"".join((head, *ordered))
+            body = b"".join(lists(entries))
+            payload += prefix(FIELD_2, len(body)) + body
+        if len(payload) > self._limit:
+            check_size(len(payload), self._limit)
+        return payload
 
 
 def _is_plain_array(value: Any) -> bool:
@@ -144,23 +155,11 @@ def _as_mapping(example: Any) -> Mapping[str, Any]:
 
 
 def _arrange(packers: list[Packer]) -> _Layout:
-    # Piece 0 is empty. Picking it twice makes a getter return a tuple, however few entries there are.
-    constants = [b""]
-    context: dict[bytes, tuple[int, ...]] = {}
-    lists: dict[bytes, tuple[int, ...]] = {}
-    for packer in packers:
-        for key, entry in packer.constants.items():
-            context[key] = (len(constants),)
-            constants.append(entry)
-    position = len(constants)
-    for packer in packers:
-        for key in packer.keys:
-            context[key], position = (position, position + 1), position + 2
-        if packer.list_key is not None:
-            lists[packer.list_key], position = (position, position + 1), position + 2
-
-    def getter(places: dict[bytes, tuple[int, ...]]) -> Any:
-        picks = [place for key in sorted(places) for place in places[key]]
-        return itemgetter(*(picks if len(picks) > 1 else [0, 0, *picks]))
-
-    return _Layout(constants, [packer.pack for packer in packers], getter(context), getter(lists) if lists else None)
+    # Entry 0 is empty. Picking it twice makes a getter return a tuple, however few entries there are.
+    constants = [b"", *[entry for packer in packers for entry in packer.constants]]
+    keys = [b"", *[key for packer in packers for key in packer.constant_keys]]
+    keys += [key for packer in packers for key in packer.keys]
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    split = bisect_left(order, IN_LISTS, key=keys.__getitem__)
+    lists = itemgetter(0, *order[split:]) if order[split:] else None
+    return _Layout(constants, [packer.pack for packer in packers], itemgetter(0, *order[:split]), lists)

@@ -12,7 +12,7 @@ from .._errors import CorruptRecordError, Loss, TFRecordError, TruncatedRecordEr
 from .compression import SYNC_MARKER, Deflater, check_level, choose
 from .files import File
 from .outputs import AtomicOutput, LocalOutput, open_output, sync_folder
-from .scan import Block, scan
+from .scan import Block, ignore, scan
 from .sink import Sink
 from .window import Window
 
@@ -150,5 +150,5 @@ def _rewrite(file: File, locked: LocalOutput, deflater: Deflater) -> None:
     A second member would be quicker, but TensorFlow can miss it. Rewriting in place could lose records in a crash.
     """
     sink = Sink(AtomicOutput(file.location, "w", lock=locked), deflater, resumable=True)
-    sink.start().copy_and_close(scan(file, on_loss=lambda _: None))
+    sink.start().copy_and_close(scan(file, on_loss=ignore))
     sync_folder(file.location)

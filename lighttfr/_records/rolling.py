@@ -23,7 +23,7 @@ from .files import File, locate_path
 from .framing import OVERHEAD, Frames
 from .names import split_suffix
 from .outputs import LocalOutput, sync_folder
-from .scan import scan
+from .scan import ignore, scan
 from .sink import Sink
 
 
@@ -196,7 +196,7 @@ class RollingSink:
                 self._publish(free)
         for number in self._numbers_in_folder("", "")[-1:]:
             with suppress(FileNotFoundError):
-                for block in scan(File.local(self._name(number)), on_loss=lambda _: None):
+                for block in scan(File.local(self._name(number)), on_loss=ignore):
                     inspect(block)
         self._announce()
 
@@ -210,7 +210,7 @@ class RollingSink:
             os.unlink(path)
         elif losses:
             sink = open_sink(path, "w", self._compression, self._level, atomic=True)
-            sink.copy_and_close(scan(File.local(path), on_loss=lambda _: None))
+            sink.copy_and_close(scan(File.local(path), on_loss=ignore))
         return records > 0
 
     def _numbers_in_folder(self, prefix: str, ending: str) -> list[int]:

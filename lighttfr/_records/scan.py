@@ -65,6 +65,10 @@ class Block:
         return int(self.offsets[-1] + self.payloads.sizes[-1]) + OVERHEAD
 
 
+def ignore(loss: Loss) -> None:
+    """An `on_loss` for a pass whose losses another pass reports."""
+
+
 def scan(
     file: AnyFile, limit: int = MAX_RECORD_SIZE, on_loss: OnLoss | None = None, start: int = 0, end: int | None = None
 ) -> Generator[Block, None, None]:

@@ -209,7 +209,7 @@ def _read_lists(decoded: Decoded, names: list[str], ids: Array, kinds: Array, li
 def _look_scalar(lists: _Fields, kinds: Array, longest: Array) -> Array:
     """A guess from each feature's first list and its longest. It only decides what is read together."""
     run = Spans(lists.data, lists.starts + 2, (lists.ends - lists.starts - 2).clip(0, varint.LONGEST))
-    one_integer = (kinds == Kind.INT64) & (longest <= 2 + varint.LONGEST) & varint.are_single(run)
+    one_integer = (kinds == Kind.INT64) & (longest <= 2 + varint.LONGEST) & varint.read_if_single(run)[0]
     scalar: Array = one_integer | (kinds == Kind.FLOAT) & (longest == 6) | (kinds == Kind.BYTES) & (longest < 64)
     return scalar
 
@@ -222,8 +222,10 @@ def _read_floats(lists: _Fields) -> tuple[Array, Array]:
 
 def _read_integers(lists: _Fields) -> tuple[Array, Array]:
     runs = lists.only(_FIELD_1).spans()
-    if runs.sizes.max() <= varint.LONGEST and varint.are_single(runs).all():
-        return np.ones(len(runs.sizes), np.int64), varint.read(runs)
+    if runs.sizes.max() <= varint.LONGEST and runs.sizes.min() > 0:
+        single, values = varint.read_if_single(runs)
+        if single.all():
+            return np.ones(len(runs.sizes), np.int64), values
     try:
         values, before = varint.unpack(runs.join(), offsets_of(runs.sizes))
     except ValueError:

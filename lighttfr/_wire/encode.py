@@ -68,7 +68,7 @@ class BlockEncoder:
 def _entry(name: str, lists: Lists | Constant) -> list[_Segment]:
     rows = lists.rows
     if isinstance(lists, Constant):
-        return [_constant(rows, b"".join(entries.entry(name, lists.stored)))]
+        return [_constant(rows, entries.entry(name, lists.stored))]
     kind = kind_of(lists.values)
     single_strings = kind is Kind.BYTES and common(lists.counts) == 1
     body = _strings(lists, single_strings) if isinstance(lists.values, Spans) else _numbers(lists, lists.values)

@@ -25,6 +25,7 @@ def sort_key(name: str) -> bytes:
     return name.encode() + b"\xff"
 
 
+@lru_cache(maxsize=1 << 12)
 def prefix(tag: bytes, size: int) -> bytes:
     return tag + varint.encode(size)
 
@@ -63,16 +64,15 @@ def _body(stored: Stored) -> tuple[bytes, bool]:
     return (stored[0], True) if stored and len(stored) == 1 else (join_strings(stored or []), False)
 
 
-def entry(name: str, stored: Stored) -> tuple[bytes, bytes]:
-    """A whole entry, in two pieces, so that a large body is not copied yet."""
+def entry(name: str, stored: Stored) -> bytes:
     body, one_run = _body(stored)
-    return head(name, kind_of(stored), len(body), one_run), body
+    return head(name, kind_of(stored), len(body), one_run) + body
 
 
-def list_entry(name: str, steps: list[Stored]) -> tuple[bytes, bytes]:
+def list_entry(name: str, steps: list[Stored]) -> bytes:
     features = []
     for step in steps:
         body, one_run = _body(step)
         features.append(_feature_head(kind_of(step), len(body), one_run) + body)
     joined = join_strings(features)
-    return _entry_head(name, len(joined)), joined
+    return _entry_head(name, len(joined)) + joined

@@ -4,6 +4,8 @@ Arrays are converted a word at a time. Moving groups of seven bits apart, or tog
 eight groups of a word; only values of 2^56 and up, negative ones among them, need a second word.
 """
 
+from functools import cache
+
 import numpy as np
 
 from .._bytes import PADDING, Array, Spans, windows
@@ -11,16 +13,31 @@ from .._bytes import PADDING, Array, Spans, windows
 LONGEST = 10
 
 _U64 = np.uint64
-# For each step from dense to spread: the bits that move, and how far.
-_STEPS = [(0x00FFFFFFF0000000, 4), (0x0FFFC0000FFFC000, 2), (0x3F803F803F803F80, 1)]
-# By the size of a varint: the bits of its first word that hold data, and those that say "more follows".
-_DATA_BITS = np.array([0x7F7F7F7F7F7F7F7F & (1 << 8 * size) - 1 for size in range(LONGEST + 1)], _U64)
-_MORE_BITS = np.array([0x8080808080808080 & (1 << 8 * max(size - 1, 0)) - 1 for size in range(LONGEST + 1)], _U64)
 _SMALL = [bytes([value]) for value in range(128)]
 # Up to this many values, a Python loop beats the fixed cost of the array steps.
-_FEW = 40
+_FEW = 24
 # Values in one pass, so that the temporaries stay in cache.
 _CHUNK = 1 << 15
+# Values below this, as token ids mostly are, are looked up.
+_TABLE_SIZE = 1 << 17
+
+
+class _Word:
+    """The masks for varints in words of one width."""
+
+    def __init__(self, dtype: str) -> None:
+        self.dtype = np.dtype(dtype)
+        fits, number = (1 << 8 * self.dtype.itemsize) - 1, self.dtype.type
+        steps = [(0x00FFFFFFF0000000, 4), (0x0FFFC0000FFFC000, 2), (0x3F803F803F803F80, 1)][self.dtype.itemsize < 8 :]
+        # From dense to spread: the bits that move, how far, and the factor that adds up to that shift.
+        self.steps = [(number(moving & fits), number(far), number((1 << far) - 1)) for moving, far in steps]
+        # By the size of a varint: the bits of its first word that hold data, and those that say "more follows".
+        lengths = [(1 << 8 * size) - 1 & fits for size in range(LONGEST + 1)]
+        self.data_bits = np.array([0x7F7F7F7F7F7F7F7F & length for length in lengths], dtype)
+        self.more_bits = np.array([0x8080808080808080 & length for length in [0, *lengths[:-1]]], dtype)
+
+
+_NARROW, _WIDE = _Word("<u4"), _Word("<u8")
 
 
 def encode(value: int) -> bytes:
@@ -32,12 +49,19 @@ def encode(value: int) -> bytes:
     if 0 <= value < 1 << 21:
         return (value & 0x7F | value << 1 & 0x7F00 | value << 2 & 0x7F0000 | 0x8080).to_bytes(3, "little")
     value &= 0xFFFFFFFFFFFFFFFF
-    groups = bytearray()
-    while value > 0x7F:
-        groups.append(value & 0x7F | 0x80)
-        value >>= 7
-    groups.append(value)
-    return bytes(groups)
+    pairs, pieces = _pairs(), b""
+    while value >= 1 << 14:
+        pieces += pairs[value & 0x3FFF]
+        value >>= 14
+    return pieces + encode(value)
+
+
+@cache
+def _pairs() -> list[bytes]:
+    """Fourteen bits as two bytes that are not the last."""
+    low, high = np.arange(1 << 14) & 0x7F, np.arange(1 << 14) >> 7
+    pairs: list[bytes] = (low | high << 8 | 0x8080).astype("<u2").view("V2").tolist()
+    return pairs
 
 
 def decode(data: bytes | memoryview, at: int) -> tuple[int, int]:
@@ -53,24 +77,41 @@ def decode(data: bytes | memoryview, at: int) -> tuple[int, int]:
 def spread(values: Array) -> tuple[Array, Array]:
     """Int64 values as a byte matrix with one varint in each row, filled up with zeros, and their sizes."""
     bits = values.view(_U64)
-    longest = len(encode(int(bits.max(initial=0))))
-    if longest == 1:
+    largest = _largest(bits)
+    if largest < 0x80:
         return bits.astype(np.uint8)[:, None], np.ones(len(bits), np.uint8)
-    word = np.dtype("<u4" if longest <= 4 else "<u8")
-    words = bits.astype(word)
+    if largest < _TABLE_SIZE:
+        words, sizes = (table.take(values) for table in _tables())
+    else:
+        words, sizes = _spread(bits, len(encode(largest)))
+    return words.view(np.uint8).reshape(len(bits), -1), sizes
+
+
+def _largest(bits: Array) -> int:
+    # On a short array, argmax has a third of the fixed cost of max.
+    return int(bits[bits.argmax()]) if len(bits) else 0
+
+
+@cache
+def _tables() -> tuple[Array, Array]:
+    return _spread(np.arange(_TABLE_SIZE, dtype=_U64), 3)
+
+
+def _spread(bits: Array, longest: int) -> tuple[Array, Array]:
+    word = _NARROW if longest <= 4 else _WIDE
+    words = bits.astype(word.dtype)
     sizes = np.ones(len(bits), np.uint8)
     for size in range(1, longest):
-        sizes += (words >= word.type(1 << 7 * size)).view(np.uint8)
+        sizes += (words >= word.dtype.type(1 << 7 * size)).view(np.uint8)
     if longest > 8:
         words &= _U64((1 << 56) - 1)
-    for moving, distance in _steps(word):
-        # Adding x * (2^d - 1) to x moves it d bits up.
-        words += (words & moving) * word.type((1 << distance) - 1)
-    words |= _MORE_BITS.astype(word).take(sizes)
+    for moving, _, factor in word.steps:
+        words += (words & moving) * factor
+    words |= word.more_bits.take(sizes)
     if longest > 8:
         # The top byte of a value is its own varint: seven bits of data, and "more follows" if the last bit is set.
         words = np.stack([words, bits >> _U64(56) | bits >> _U64(63) << _U64(8)], axis=1)
-    return words.view(np.uint8).reshape(len(bits), -1), sizes
+    return words, sizes
 
 
 def pack(values: Array) -> tuple[Array, Array]:
@@ -79,40 +120,59 @@ def pack(values: Array) -> tuple[Array, Array]:
         chunks = [pack(values[start : start + _CHUNK]) for start in range(0, len(values), _CHUNK)]
         return np.concatenate([packed for packed, _ in chunks]), np.concatenate([sizes for _, sizes in chunks])
     matrix, sizes = spread(values)
-    if matrix.shape[1] == 1:
-        return matrix.reshape(-1), sizes
+    return matrix.reshape(-1) if matrix.shape[1] == 1 else _without_filling(matrix), sizes
+
+
+def _without_filling(matrix: Array) -> Array:
     # No byte of a varint is zero, except the only byte of the value zero.
-    used = matrix != 0
-    used[:, 0] = True
-    return matrix.reshape(-1).compress(used.reshape(-1)), sizes
+    flat = matrix.reshape(-1)
+    used = flat.astype(bool)
+    used[:: matrix.shape[1]] = True
+    return flat.compress(used)
 
 
 def pack_to_bytes(values: Array) -> bytes:
-    return b"".join(map(encode, values.tolist())) if len(values) <= _FEW else pack(values)[0].tobytes()
+    if len(values) <= _FEW:
+        return b"".join(map(encode, values.tolist()))
+    largest = _largest(values.view(_U64))
+    if largest < 0x80:
+        return values.astype(np.uint8).tobytes()
+    if largest < _TABLE_SIZE:
+        return _without_filling(_tables()[0].take(values).view(np.uint8).reshape(-1, 4)).tobytes()
+    return pack(values)[0].tobytes()
 
 
-def are_single(spans: Spans) -> Array:
-    """Which spans of up to 10 bytes hold exactly one varint."""
-    data, starts, sizes = spans
-    single: Array = _words_at(data, starts, "<u8") & _MORE_BITS.take(sizes) == _MORE_BITS.take(sizes)
-    single &= (data.take(starts + sizes - 1) < 0x80) & (sizes > 0)
-    if sizes.max() == LONGEST:
-        single &= (sizes < LONGEST) | (data.take(starts + 8) >= 0x80)
-    return single
-
-
-def read(spans: Spans) -> Array:
-    """The int64 in each span, which holds one varint."""
+def read_if_single(spans: Spans) -> tuple[Array, Array]:
+    """For spans of up to 10 bytes: which hold exactly one varint, and its value where they do."""
     data, starts, sizes = spans
     longest = sizes.max(initial=0)
-    word = np.dtype("<u4" if longest <= 4 else "<u8")
+    word = _NARROW if longest <= 4 else _WIDE
     words = _words_at(data, starts, word)
-    words &= _DATA_BITS.astype(word).take(sizes)
-    for moving, distance in reversed(_steps(word)):
-        words -= (words >> word.type(distance) & moving) * word.type((1 << distance) - 1)
+    held = word.data_bits.take(sizes)
+    top_bits = held << word.dtype.type(1) & ~held
+    single = (words & top_bits == word.more_bits.take(sizes)) & (sizes > 0)
     if longest > 8:
-        ninth = data.take(starts + 8) & 0x7F
-        tenth = data.take(starts + 9) << 7
+        single &= (sizes < 9) | (data.take(starts + sizes - 1) < 0x80) & (
+            (sizes < 10) | (data.take(starts + 8) >= 0x80)
+        )
+    words &= held
+    return single, _squeeze(words, word, spans, longest)
+
+
+def _read(spans: Spans, longest: int) -> Array:
+    word = _NARROW if longest <= 4 else _WIDE
+    words = _words_at(spans.data, spans.starts, word)
+    words &= word.data_bits.take(spans.sizes)
+    return _squeeze(words, word, spans, longest)
+
+
+def _squeeze(words: Array, word: _Word, spans: Spans, longest: int) -> Array:
+    """From the data bits of each varint's first word to its value."""
+    for moving, far, factor in reversed(word.steps):
+        words -= (words >> far & moving) * factor
+    if longest > 8:
+        data, starts, sizes = spans
+        ninth, tenth = data.take(starts + 8) & 0x7F, data.take(starts + 9) << 7
         words |= (ninth * (sizes > 8) | tenth * (sizes > 9)).astype(_U64) << _U64(56)
     return words.astype(np.int64)
 
@@ -131,23 +191,18 @@ def unpack(data: Array, cuts: Array) -> tuple[Array, Array]:
         ends = np.flatnonzero(is_last[start : start + 2 * _CHUNK])
         ends += 1
         starts = np.concatenate([[0], ends[:-1]])
-        if not len(ends) or (sizes := ends - starts).max() > LONGEST:
+        if not len(ends) or (longest := (sizes := ends - starts).max()) > LONGEST:
             raise ValueError("a varint is too long")
         stop = start + int(ends[-1])
-        values[done : done + len(ends)] = read(Spans(padded[start : stop + PADDING], starts, sizes))
+        values[done : done + len(ends)] = _read(Spans(padded[start : stop + PADDING], starts, sizes), longest)
         inside = slice(*np.searchsorted(cuts, [start, stop], "right"))
         before[inside] = done + np.searchsorted(ends, cuts[inside] - start, "right")
         done, start = done + len(ends), stop
     return values, before
 
 
-def _steps(word: np.dtype[np.unsignedinteger]) -> list[tuple[np.unsignedinteger, int]]:
-    fitting = _STEPS if word.itemsize == 8 else _STEPS[1:]
-    return [(word.type(moving & (1 << 8 * word.itemsize) - 1), distance) for moving, distance in fitting]
-
-
-def _words_at(data: Array, starts: Array, word: np.dtype[np.unsignedinteger] | str) -> Array:
+def _words_at(data: Array, starts: Array, word: _Word) -> Array:
     # Gathering unaligned words is slow. Where they lie close together, aligning all of them first is quicker.
-    dense = len(data) < 6 * len(starts)
-    words: Array = windows(data, word).copy().take(starts) if dense else windows(data, word)[starts]
+    unaligned = windows(data, word.dtype)
+    words: Array = unaligned.copy().take(starts) if len(data) < 6 * len(starts) else unaligned[starts]
     return words
