@@ -1,6 +1,6 @@
 """Moving many byte ranges at once with NumPy. The framing and the wire format are both built from these steps."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 # A buffer that is read through windows has this many spare bytes at its end, so a window never runs off it.
-PADDING = 128
+PADDING = 136
 # Above this mean size, one Python slice a range beats one index a byte.
 _SLICE_FROM = 48
 
@@ -42,6 +42,16 @@ def common(values: Array) -> int | None:
 def _prefix_masks(words: int) -> Array:
     keep = np.arange(8 * words) < np.arange(8 * words + 1)[:, None]
     return (keep * np.uint8(0xFF)).view("<u8")
+
+
+@cache
+def warm_allocator() -> None:
+    """To be called before work on many blocks.
+
+    glibc hands large buffers back to the system when they are freed, and the next block then pays a page fault for
+    every 4 kB. Once it has seen a larger one freed, it keeps them. This one is never touched, so it costs nothing.
+    """
+    np.empty(24 << 20, np.uint8)
 
 
 class Spans(NamedTuple):

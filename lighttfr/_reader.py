@@ -72,12 +72,14 @@ class Reader(BlockReader):
                 start = 0
                 run = size * max(1, _RUN_CELLS // (size * max(1, len(table.columns))))
                 while start < table.size:
-                    whole = 0 if pending else min(run, (table.size - start) // size * size)
-                    stop = start + (whole or min(missing, table.size - start))
+                    # Finishing a batch alone spares the others a copy, which pays if there are many.
+                    more = 0 if pending and 8 * size < table.size else run - size
+                    more = min(more, max(0, table.size - start - missing) // size * size)
+                    stop = min(start + missing + more, table.size)
                     pending.append(table.cut(start, stop))
                     missing, start = missing - (stop - start), stop
                     if missing <= 0:
-                        yield from _cut(to_columns(pending, self._settle()), size, whole or size)
+                        yield from _cut(to_columns(pending, self._settle()), size, size + more)
                         pending, missing, weight = [], size, 0
                 weight += int(block.payloads.sizes[table.size - pending[-1].size :].sum()) if pending else 0
                 if weight >= max_bytes:

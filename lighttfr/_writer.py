@@ -90,13 +90,12 @@ class RecordWriter(SinkWriter):
             self._sink.write(data)
 
 
-def _flat_bytes(payload: Any) -> bytes | memoryview:
+def _flat_bytes(payload: Any) -> bytes:
     try:
-        view = memoryview(payload)
+        return memoryview(payload).tobytes()
     except TypeError:
         advice = "Writer takes dicts" if isinstance(payload, Mapping) else "encode or serialize it first"
         raise TypeError(f"a payload is bytes, not {type(payload).__name__}; {advice}") from None
-    return view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
 
 
 class Encoding:

@@ -1,6 +1,6 @@
 """What a user hands over as columns, checked and brought into one form that can be cut into blocks."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from .._bytes import Array
 from .._errors import SchemaError, TFRecordError, locate
-from . import ragged
+from . import dtypes, ragged
 from .ragged import Nested, Ragged
 from .values import Value, as_value, is_masked_array, unify
 
@@ -32,9 +32,10 @@ class InputColumn:
             rows = self.rows[part] - start
         return rows, self.data[part] if isinstance(self.data, list) else self.data._replace(data=self.data.data[part])
 
-    def values(self, start: int, stop: int) -> list[Value | None]:
+    def values(self, start: int, stop: int) -> list[Any]:
+        """Each record's value, or None."""
         rows, data = self.cut(start, stop)
-        values: list[Value | None] = [None] * (stop - start)
+        values: list[Any] = [None] * (stop - start)
         for row, value in zip(rows.tolist(), data if isinstance(data, list) else _split(data), strict=True):
             values[row] = value
         return values
@@ -42,7 +43,7 @@ class InputColumn:
     def weights(self) -> Array | int:
         """About how many bytes each record has in this column."""
         if isinstance(self.data, list):
-            weights: Array | int = np.array([np.sum(_row_weights(v.data, whole=True)) for v in self.data], np.int64)
+            weights: Array | int = np.array([_weight(value.data) for value in self.data], np.int64)
         else:
             weights = _row_weights(self.data.data)
         if self.rows is None or isinstance(weights, int):
@@ -52,16 +53,21 @@ class InputColumn:
         return spread
 
 
-def _split(column: Value) -> Iterator[Value]:
-    data = column.data
-    for row in range(len(data)):
-        item = data[row] if isinstance(data, Ragged) else data[row, ...]
-        yield Value(column.dtype, item, column.sequence or isinstance(item, Ragged))
+def _split(column: Value) -> Iterable[Any]:
+    dtype, data, sequence = column
+    # Numbers and single bytes values say what they are, and are encoded quickest as they are.
+    if not sequence and dtype and (data.dtype != object or (dtype == "bytes" and len(data.shape) == 1)):
+        return data
+    rows = data if isinstance(data, Ragged) else (data[row, ...] for row in range(len(data)))
+    return (Value(dtype, row, sequence) for row in rows)
 
 
-def _row_weights(data: Nested, whole: bool = False) -> Array | int:
-    if whole and data.dtype != object:
-        return ragged.leaves(data).nbytes
+def _weight(data: Nested) -> int:
+    values = ragged.leaves(data)
+    return values.nbytes + (sum(map(len, values.flat)) if values.dtype.hasobject else 0)
+
+
+def _row_weights(data: Nested) -> Array | int:
     if isinstance(data, Ragged):
         inner = _row_weights(data.values)
         ends = data.row_splits * inner if isinstance(inner, int) else np.r_[0, np.cumsum(inner)][data.row_splits]
@@ -69,7 +75,7 @@ def _row_weights(data: Nested, whole: bool = False) -> Array | int:
     if data.dtype != object or not data.size:
         return data[:1].nbytes
     sizes = np.fromiter(map(len, data.reshape(-1).tolist()), np.int64, data.size) + 2
-    weights: Array = sizes if whole else sizes.reshape(len(data), -1).sum(axis=1)
+    weights: Array = sizes.reshape(len(data), -1).sum(axis=1)
     return weights
 
 
@@ -183,6 +189,9 @@ def _from_list(items: Any, steps: bool) -> InputColumn:
         types.remove(type(None))
     if types == {int, float} or (len(types) == 1 and isinstance(items[0], _SCALARS)):
         return InputColumn(size, rows, as_value(items) or [])
+    if types == {np.ndarray} and len({item.dtype for item in items}) == 1 and items[0].dtype.kind not in "OSUT":
+        dtype = dtypes.name_of(items[0].dtype)
+        return InputColumn(size, rows, [Value(dtype, item) for item in items])
     values = [as_value(item, steps) for item in items]
     present = [value for value in values if value is not None]
     if len(present) < len(values):

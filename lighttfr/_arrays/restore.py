@@ -44,7 +44,7 @@ class Plan(NamedTuple):
 
 
 _NO_NOTES = Notes()
-_SCALAR_TRAITS = {"f": Trait("float32", (), "list"), "i": Trait("int64", (), "list")}
+SCALAR_TRAITS = {"f": Trait("float32", (), "list"), "i": Trait("int64", (), "list")}
 
 
 def plan_for(kind: Kind, noted: str | None, has_exact: bool, has_shape: bool, field: Field) -> Plan:
@@ -93,7 +93,7 @@ def restore_record(record: Record, schema: Schema) -> Restored:
             if stored is None:
                 kindless.append(name)
             elif type(stored) is np.ndarray and len(stored) == 1 and name not in notes and name not in schema:
-                values[name], traits[name] = stored[0], _SCALAR_TRAITS[stored.dtype.kind]
+                values[name], traits[name] = stored[0], SCALAR_TRAITS[stored.dtype.kind]
             else:
                 field = schema.get(name, UNDECLARED)
                 values[name], traits[name] = _value(stored, notes.get(name, _NO_NOTES), field, record.features)

@@ -16,7 +16,7 @@ from . import companions, dtypes, ragged
 from .companions import DTYPE, FLOAT64, SHAPE, SUFFIXES
 from .field import UNDECLARED, Field, Schema, Shape, dimension_names, literal_shape, resolve_shape
 from .ragged import Nested
-from .restore import Plan, as_declared, plan_for
+from .restore import SCALAR_TRAITS, Plan, as_declared, plan_for
 from .table import Column
 from .traits import Trait
 
@@ -36,6 +36,11 @@ def restore_columns(decoded: Decoded, schema: Schema) -> tuple[dict[str, Column]
     remaining = decoded.lists.keys() | decoded.mixed
     noted = {key.rpartition(":")[0] for key in remaining if key.endswith(SUFFIXES)}
     for name, lists in decoded.lists.items():
+        is_bare = lists.are_single and name not in noted and name not in schema and not name.endswith(SUFFIXES)
+        if is_bare and isinstance(lists.values, np.ndarray):
+            columns[name] = Column(lists.rows, lists.values, SCALAR_TRAITS[lists.values.dtype.kind])
+            remaining.remove(name)
+            continue
         keys = {suffix: name + suffix for suffix in SUFFIXES if name + suffix in remaining} if name in noted else {}
         if name.endswith(SUFFIXES) or not decoded.mixed.isdisjoint(keys.values()):
             continue

@@ -90,7 +90,8 @@ def to_columns(tables: list[Table], settled: Settled) -> dict[str, Any]:
     # From here each piece is let go as soon as it has been copied.
     tables.clear()
     traits = {name: _trait(name, parts, settled) for name, parts in pieces.items()}
-    _check_filler(pieces, traits, size)
+    if any(map(settled.may_lack, pieces)):
+        _check_filler(pieces, traits, size)
     return {name: _column(name, pieces.pop(name), traits[name], size, settled) for name in sorted(pieces)}
 
 
@@ -116,7 +117,11 @@ def _check_filler(pieces: dict[str, list[tuple[int, Column]]], traits: dict[str,
 
 def _column(name: str, parts: list[tuple[int, Column]], trait: Trait, size: int, settled: Settled) -> Any:
     levels = depth(trait)
-    data = _join([column.data for _, column in parts], trait)
+    data: Any = [column.data for _, column in parts]
+    if levels == 0 and parts and all(column.trait == trait and type(column.data) is np.ndarray for _, column in parts):
+        data = np.concatenate(data) if len(data) > 1 else data[0]
+    else:
+        data = _join(data, trait)
     default = settled.default(name, trait) if name in settled.defaults else None
     if len(data) < size or (levels == 0 and default is None and settled.may_lack(name)):
         rows = np.concatenate([np.empty(0, np.int64), *(column.rows + start for start, column in parts)])

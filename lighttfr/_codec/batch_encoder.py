@@ -9,7 +9,7 @@ import numpy as np
 from .._arrays.batch import as_columns, stack
 from .._arrays.forms import Chooser, Form, convert
 from .._arrays.store import store_column
-from .._bytes import offsets_of
+from .._bytes import offsets_of, warm_allocator
 from .._errors import SchemaError, TFRecordError, locate
 from .._records.framing import FOOTER, HEADER, MAX_RECORD_SIZE, Frames, seal
 from .._wire.encode import BlockEncoder
@@ -54,6 +54,8 @@ class Batch:
 
     def encode(self, start: int, stop: int, *, rehearsal: bool = False) -> Iterator[Frames | bytes]:
         """Frames, or single payloads. A rehearsal only checks."""
+        if self._weight(start, stop) > _LARGEST_BLOCK:
+            warm_allocator()
         while start < stop:
             end = min(self._block_end(start), stop)
             features = self._store(start, end) if self._suits_array_steps(start, end) else None

@@ -131,8 +131,8 @@ class RecordEncoder:
                 entries += pack(values[position])
         except TFRecordError as error:
             raise locate(error, feature=names[position]) from None
-        body = b"".join(context(entries))
-        payload = prefix(FIELD_1, len(body)) + body
+        ordered = context(entries)
+        payload = b"".join((prefix(FIELD_1, sum(map(len, ordered))), *ordered))
         if lists:
             body = b"".join(lists(entries))
             payload += prefix(FIELD_2, len(body)) + body

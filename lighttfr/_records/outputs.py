@@ -16,6 +16,8 @@ _BINARY = getattr(os, "O_BINARY", 0)
 class Output:
     """A file object of the user's, which stays open. Subclasses own what they write to."""
 
+    is_own = False
+
     def __init__(self, stream: Any, path: str) -> None:
         self.stream = stream
         self.path = path
@@ -24,7 +26,7 @@ class Output:
         view = memoryview(data)
         while view:
             # The user's object may keep what it is given, or take only bytes.
-            written = self.stream.write(view if isinstance(self, LocalOutput) else bytes(view))
+            written = self.stream.write(view if self.is_own else bytes(view))
             view = view[len(view) if written is None else written :]
 
     def flush(self, sync: bool) -> None:
@@ -46,6 +48,8 @@ class Output:
 
 class LocalOutput(Output):
     """A local file, locked against other writers before anything in it changes."""
+
+    is_own = True
 
     def __init__(self, path: str, mode: str, *, create: bool = True) -> None:
         flags = {"w": os.O_WRONLY, "x": os.O_WRONLY | os.O_EXCL, "a": os.O_RDWR}[mode] | (os.O_CREAT if create else 0)

@@ -9,7 +9,8 @@ import numpy as np
 from .._bytes import Array, Spans
 from .._errors import CorruptRecordError, Loss, TFRecordError, TruncatedRecordError, locate
 from . import framing
-from .files import AnyFile
+from .background import read_ahead
+from .files import AnyFile, File
 from .framing import HEADER, MAX_RECORD_SIZE, OVERHEAD
 from .salvage import Salvager
 from .window import BLOCK_SIZE, Window
@@ -20,6 +21,8 @@ OnLoss = Callable[[Loss], None]
 _FEWEST_RECORDS = 512
 _MOST_RECORDS = 16_384
 _LARGEST_BLOCK = 4 * BLOCK_SIZE
+# For smaller plain records, handing a block to another core costs more than reading it.
+_READ_AHEAD_FROM = 1 << 12
 
 _ADVICE = "; on_error='skip' or `lighttfr repair` keeps every intact record"
 _OTHER_FORMATS = {
@@ -78,7 +81,15 @@ def scan(
     with file.open(seeking=start > 0) as stream:
         if start:
             stream.seek(start)
-        yield from _Scanner(Window(stream, start, end), file.path, limit, on_loss).blocks()
+        window = Window(stream, start, end)
+
+        def pays(block: Block) -> bool:
+            has_more = window.end is None or block.end < window.end
+            return has_more and (bool(window.compression) or block.payloads.sizes.mean() >= _READ_AHEAD_FROM)
+
+        blocks = _Scanner(window, file.path, limit, on_loss).blocks()
+        # Warnings, and the user's own file objects, stay on the user's thread.
+        yield from read_ahead(blocks, pays) if on_loss is None and isinstance(file, File) else blocks
 
 
 class _Scanner:

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from .._errors import TFRecordError
 from . import framing
+from .background import Task
 from .compression import Deflater
 from .framing import Frames
 from .outputs import Output
 from .scan import Block
 
-_BUFFER_SIZE = 1 << 18
-# From this size a payload goes to the output as it is, with no copy.
-_DIRECT_SIZE = 1 << 15
+_BUFFER_SIZE = 1 << 21
+# Its frame, and the Python objects that hold it.
+_COST_OF_A_RECORD = 128
 
 
 class Sink:
@@ -24,7 +26,9 @@ class Sink:
         self.path = output.path
         self._deflater = deflater
         self._resumable = resumable
-        self._buffer = bytearray()
+        self._buffer: list[bytes] = []
+        self._buffered = 0
+        self._task: Task[None] | None = None
         self._unflushed = False
         self._refusal: Callable[[], Exception] | None = None
         self.closed = False
@@ -44,28 +48,24 @@ class Sink:
         if self._refusal:
             raise self._refusal()
 
-    def write(self, payload: Any) -> None:
+    def write(self, payload: bytes) -> None:
         if self._refusal:
             raise self._refusal()
-        if len(payload) < _DIRECT_SIZE:
-            # One step, so that an interrupt cannot leave half a record in the buffer.
-            self._buffer += b"".join((framing.header(len(payload)), payload, framing.footer(payload)))
-            if len(self._buffer) >= _BUFFER_SIZE:
-                self.write_framed(b"")
-            return
-        footer = framing.footer(payload)
-        with self._failing_for_good():
-            self._buffer += framing.header(len(payload))
-            self._drain(payload)
-            self._buffer += footer
+        size = len(payload)
+        # One step, so that an interrupt cannot leave half a record in the buffer.
+        self._buffer += (framing.header(size), payload, framing.footer(payload))
+        self._buffered += size + _COST_OF_A_RECORD
+        if self._buffered >= _BUFFER_SIZE:
+            self.write_framed(b"")
 
     def write_frames(self, frames: Frames) -> None:
         self.write_framed(frames.data[frames.bounds[0] : frames.bounds[-1]].data)
 
     def write_framed(self, data: Any) -> None:
+        """`data` must not change afterwards: it may be written while the caller goes on."""
         self.check_open()
         with self._failing_for_good():
-            self._drain(data)
+            self._drain(data, wait=self._buffered + len(data) < _BUFFER_SIZE // 4 or not self.output.is_own)
 
     def flush(self, sync: bool = False) -> None:
         self.check_open()
@@ -109,6 +109,11 @@ class Sink:
     def discard(self) -> None:
         self.closed = True
         self._refusal = self._refusal or (lambda: ValueError(f"{self.path}: the writer is closed"))
+        self._let_go()
+
+    def _let_go(self) -> None:
+        if self._task:
+            self._task.wait()
         self.output.discard()
 
     def _drain_to_flush_point(self) -> None:
@@ -117,12 +122,25 @@ class Sink:
             self.output.write(self._deflater.flush())
             self._unflushed = False
 
-    def _drain(self, more: Any = b"") -> None:
-        buffered, self._buffer = self._buffer, bytearray()
-        for data in (buffered, more):
-            if len(data):
-                self._unflushed = True
-                self.output.write(self._deflater.compress(data) if self._deflater else data)
+    def _drain(self, more: Any = b"", *, wait: bool = True) -> None:
+        """An error of a write that was not waited for is raised by the next."""
+        if self._task:
+            self._task.result()
+            self._task = None
+        pieces, size = self._buffer, self._buffered
+        self._buffer, self._buffered = [], 0
+        if pieces or len(more):
+            self._unflushed = True
+            # Joining saves system calls, but is no reason to copy a huge record.
+            chunks = [pieces] if size < 4 * _BUFFER_SIZE else [pieces[:-2], pieces[-2:-1], pieces[-1:]]
+            if wait:
+                self._put(chunks, more)
+            else:
+                self._task = Task(partial(self._put, chunks, more))
+
+    def _put(self, chunks: list[list[bytes]], more: Any) -> None:
+        for data in filter(len, [*map(b"".join, chunks), more]):
+            self.output.write(self._deflater.compress(data) if self._deflater else data)
 
     @contextmanager
     def _failing_for_good(self) -> Iterator[None]:
@@ -133,5 +151,5 @@ class Sink:
             message = f"an earlier write failed ({error!r}); open the file again with mode='a' to continue it"
             self._refusal = lambda: TFRecordError(message, path=self.path)
             with suppress(Exception):
-                self.output.discard()
+                self._let_go()
             raise

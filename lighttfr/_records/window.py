@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .._bytes import PADDING, Array
+from .._bytes import PADDING, Array, warm_allocator
 from .._errors import CorruptRecordError, TFRecordError, TruncatedRecordError
 from .compression import Inflater, detect
 from .files import read_exactly
 from .framing import HEADER
 
 BLOCK_SIZE = 1 << 21
+_WARM_FROM = 1 << 23
 
 
 class Window:
@@ -62,6 +63,8 @@ class Window:
             capacity = min(capacity, max(self.block_size, 2 * len(kept)))
         else:
             capacity = min(capacity, self.end - start)
+        if start > _WARM_FROM:
+            warm_allocator()
         self.data = np.empty(capacity + PADDING, np.uint8)
         self.data[: len(kept)] = kept
         self.start, full = start, start + capacity

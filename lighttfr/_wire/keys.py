@@ -1,4 +1,4 @@
-"""Telling the keys of a block's entries apart, in whatever order each record has them: hash, then compare exactly."""
+"""Telling many short byte strings apart (hash, then compare exactly), and sorting entries by their keys."""
 
 import numpy as np
 
@@ -14,48 +14,51 @@ def identify(keys: Spans) -> tuple[Array, Array]:
     Keys that share a hash with a different key go into another round. Any left after the last get -1.
     """
     words, sizes = keys.words(), keys.sizes
-    ids = np.full(len(sizes), -1)
+    ids = sizes[:0]
     examples: list[Array] = []
     pending: Array | None = None
     for attempt in range(_ROUNDS):
-        twins = _twins(words, sizes, attempt)
-        own = np.flatnonzero(twins == np.arange(len(twins)))
-        numbers = np.empty(len(twins), np.int64)
-        numbers[own] = np.arange(len(own)) + sum(map(len, examples))
+        numbers, own = _by_hash(words, sizes, attempt)
+        if pending is None:
+            ids = numbers
+        else:
+            ids[pending] = numbers + sum(map(len, examples))
         examples.append(own if pending is None else pending[own])
-        ids[slice(None) if pending is None else pending] = numbers.take(twins)
 
-        word_differs, size_differs = words.take(twins, axis=0) != words, sizes.take(twins) != sizes
+        word_differs, size_differs = words[own].take(numbers, axis=0) != words, sizes[own].take(numbers) != sizes
         if not (word_differs.any() or size_differs.any()):
             break
-        wrong = np.union1d(np.flatnonzero(word_differs) // words.shape[1], np.flatnonzero(size_differs))
+        size_differs[np.flatnonzero(word_differs) // words.shape[1]] = True
+        wrong = np.flatnonzero(size_differs)
         pending = wrong if pending is None else pending[wrong]
         ids[pending] = -1
         words, sizes = words[wrong], sizes[wrong]
     return ids, np.concatenate(examples)
 
 
-def _twins(words: Array, sizes: Array, attempt: int) -> Array:
-    """For each key, one key with the same hash, which is the same one for all of them."""
+def _by_hash(words: Array, sizes: Array, attempt: int) -> tuple[Array, Array]:
+    """A number for each key, equal where the hashes are, and for each number one key, in the order of the keys."""
     multiplier = np.uint64(pow(_MULTIPLIER, attempt + 1, 1 << 64))
     hashes = sizes.astype(np.uint64)
     for column in words.T:
         hashes ^= hashes >> np.uint64(29)
         hashes += column
         hashes *= multiplier
-    bits = min(len(sizes).bit_length() + 2, 18)
+    bits = min(len(sizes).bit_length() + 2, 17)
     slots = (hashes >> np.uint64(64 - bits)).view(np.int64)
-    table = np.empty(1 << bits, np.int64)
-    table[slots] = np.arange(len(slots))
-    return table.take(slots)
+    table = np.full(1 << bits, -1, np.int32)
+    table[slots] = np.arange(len(slots), dtype=np.int32)
+    own = np.sort(table.compress(table >= 0)).astype(np.int64)
+    table[slots[own]] = np.arange(len(own))
+    return table.take(slots).astype(np.int64), own
 
 
-def group_by_key(ids: Array, rows: Array) -> tuple[Array | slice, Array]:
-    """The order that sorts entries by key and then by record, and the records that have some key twice."""
+def group_by_key(ids: Array, rows: Array) -> tuple[Array | None, Array]:
+    """The order by key and then by record, or None if that holds already; and the records that have a key twice."""
     width = int(rows.max(initial=0)) + 1
     cells = ids * width + rows
     if (cells[1:] > cells[:-1]).all():
-        return slice(None), rows[:0]
+        return None, rows[:0]
     size = (int(ids.max()) + 1) * width
     if size <= 4 * len(cells):
         grid = np.full(size, -1)

@@ -40,11 +40,15 @@ class Record(NamedTuple):
 
 @dataclass(slots=True)
 class Lists:
-    """One feature of a block: record `rows[i]` has `counts[i]` of the `values`. Rows ascend."""
+    """One feature of a block: record `rows[i]` has `counts[i]` of the `values`. Rows ascend.
+
+    `are_single` is set where all counts are known to be 1.
+    """
 
     rows: Array
     counts: Array
     values: Array | Spans
+    are_single: bool = False
 
 
 @dataclass(slots=True)

@@ -121,8 +121,8 @@ def _column(array: Any, note: Note) -> Any:
     data, mask = np.zeros((len(array), *values.shape[1:]), values.dtype), np.ones((len(array), *values.shape[1:]), bool)
     if data.dtype == object:
         data.fill(type(values.flat[0])() if values.size else b"")
-    rows = ~_nulls(array)
-    data[rows], mask[rows] = values, False
+    held = ~_nulls(array)
+    data[held], mask[held] = values, False
     return np.ma.MaskedArray(data, mask)
 
 
