@@ -58,7 +58,7 @@ class Reader(BlockReader):
     def batches(self, size: int, drop_last: bool = False, *, max_bytes: int | None = None) -> Iterator[dict[str, Any]]:
         """Dicts of columns with `size` records each. The last may be shorter, unless `drop_last` leaves it out.
 
-        With `max_bytes`, a batch also ends once its records have about that size, give or take a block of 8 MiB.
+        With `max_bytes`, a batch also ends once its records have about that size, give or take a block of up to 16 MiB.
         """
         if size < 1:
             raise ValueError(f"a batch needs a size of 1 or more; got {size}")
@@ -68,7 +68,7 @@ class Reader(BlockReader):
         pending: list[Table] = []
         missing, weight = size, 0
         try:
-            for block, table in self._tables("columns"):
+            for block, table in self._tables("columns", size):
                 start = 0
                 run = size * max(1, _RUN_CELLS // (size * max(1, len(table.columns))))
                 while start < table.size:
@@ -103,8 +103,8 @@ class Reader(BlockReader):
         reader._settled = copy.deepcopy(self._settle())
         return reader
 
-    def _tables(self, results: str) -> Iterator[tuple[Block, Table]]:
-        blocks, on_loss = self._start_pass()
+    def _tables(self, results: str, batch_size: int = 1) -> Iterator[tuple[Block, Table]]:
+        blocks, on_loss = self._start_pass(batch_size)
         if self._settled is None and self._part is None:
             # The sample is the start of this very pass, and need not be read twice.
             sample = Sample(self._decoder)

@@ -91,7 +91,7 @@ class BlockReader:
     def _pieces(self) -> list[parts.Piece]:
         return list(map(parts.Piece, self._files)) if self._part is None else self._part
 
-    def _start_pass(self) -> tuple[Iterator[Block], OnLoss | None]:
+    def _start_pass(self, batch_size: int = 1) -> tuple[Iterator[Block], OnLoss | None]:
         losses = self._losses = []
 
         def note(loss: Loss) -> None:
@@ -101,7 +101,9 @@ class BlockReader:
                 warn(f"skipped {loss}{last}")
 
         on_loss = note if self._skipping else None
-        blocks = (block for piece in self._pieces() for block in parts.scan_piece(piece, self._limit, on_loss))
+        blocks = (
+            block for piece in self._pieces() for block in parts.scan_piece(piece, self._limit, on_loss, batch_size)
+        )
         self._passes.add(blocks)
         return blocks, on_loss
 

@@ -199,7 +199,7 @@ def test_a_failed_save_leaves_the_old_files_and_no_litter(path, monkeypatch, fai
 
     monkeypatch.setattr(Output, "write", fail_third)
     with pytest.raises(type(failure)):
-        lighttfr.save(path, {"id": np.arange(100_000)}, shards=shards)
+        lighttfr.save(path, {"id": np.arange(300_000)}, shards=shards)
     assert {file: file.read_bytes() for file in path.parent.iterdir()} == before
 
 

@@ -65,7 +65,7 @@ def test_a_stream_that_inflates_a_thousand_times():
 
 def test_saving_takes_memory_by_the_block(path):
     columns = {"x": np.broadcast_to(np.float64(0.1), (20_000, 500)), "n": np.broadcast_to(np.int32(-1), (20_000, 100))}
-    with at_most(20):
+    with at_most(40):
         lighttfr.save(path, columns)
         with lighttfr.Writer(path) as writer:
             writer.write_batch(columns)

@@ -17,8 +17,8 @@ from .._wire.lists import Constant, Lists
 from .record_encoder import RecordEncoder
 
 # Each feature costs a block a fixed time, so blocks grow with the number of features.
-_BLOCK_SIZE_A_FEATURE = 1 << 17
-_SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 20, 1 << 24
+_BLOCK_SIZE_A_FEATURE = 3 << 16
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 3 << 20, 1 << 24
 _ENTRY_OVERHEAD = 20
 # From this size a record gains nothing from array steps; below this count a block does not.
 _LARGE_RECORD = 1 << 15
@@ -54,8 +54,6 @@ class Batch:
 
     def encode(self, start: int, stop: int, *, rehearsal: bool = False) -> Iterator[Frames | bytes]:
         """Frames, or single payloads. A rehearsal only checks."""
-        if self._weight(start, stop) > _LARGEST_BLOCK:
-            warm_allocator()
         while start < stop:
             end = min(self._block_end(start), stop)
             features = self._store(start, end) if self._suits_array_steps(start, end) else None
@@ -67,6 +65,8 @@ class Batch:
                 else:
                     yield from self._one_by_one(start, end)
             start = end
+            if self._weight(start, stop) > _LARGEST_BLOCK:
+                warm_allocator()
 
     def _weight(self, start: int, stop: int) -> int:
         weights = self._weights

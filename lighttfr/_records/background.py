@@ -37,11 +37,11 @@ class Task(Generic[_Result]):
             self._error = error
 
 
-def read_ahead(items: Iterator[_Result], pays: Callable[[_Result], bool]) -> Iterator[_Result]:
-    """While an item for which that `pays` is in use, the next is fetched."""
+def read_ahead(items: Iterator[_Result], is_worthwhile: Callable[[], bool]) -> Iterator[_Result]:
+    """Fetch the next item while one is in use."""
     item = next(items, None)
     while item is not None:
-        task = Task(lambda: next(items, None)) if pays(item) else None
+        task = Task(lambda: next(items, None)) if is_worthwhile() else None
         try:
             yield item
         finally:

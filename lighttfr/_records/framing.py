@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._bytes import Array, Spans, common, windows
+from .._bytes import Array, Spans, common, offsets_of, windows
 from .._errors import SchemaError
 
 HEADER = 12
@@ -188,11 +188,22 @@ def intact_prefix(data: Array, start: int, stop: int, limit: int) -> Array:
     return np.array(bounds)
 
 
+def frame_all(payloads: list[bytes], size: int) -> list[Any]:
+    """The frames of payloads that have about `size` bytes in all, in as few pieces as is worth the copying."""
+    if len(payloads) < 64 or size > 1024 * len(payloads):
+        pieces = [piece for payload in payloads for piece in (header(len(payload)), payload, footer(payload))]
+        return [b"".join(pieces)] if size < 1 << 24 else pieces
+    bounds = offsets_of(np.fromiter(map(len, payloads), np.int64, len(payloads)) + OVERHEAD)
+    spaced = np.frombuffer(bytearray(OVERHEAD).join([b"", *payloads, b""]), np.uint8)[FOOTER:]
+    return [seal(spaced, bounds).data[: bounds[-1]].data]
+
+
 def seal(data: Array, bounds: Array) -> Frames:
     """Write headers and footers into the room that was left around each payload."""
     starts, lengths = bounds[:-1], np.diff(bounds) - OVERHEAD
     length = common(lengths)
-    if length:
+    # Short payloads of one length are quicker to copy out all at once than to slice one by one.
+    if length and length < 2048:
         payloads = windows(data, f"V{length}")[HEADER : bounds[-1] - length : length + OVERHEAD].tolist()
     else:
         payloads = Spans(data, starts + HEADER, lengths).views()

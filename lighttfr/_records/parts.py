@@ -82,10 +82,10 @@ def without_sharing(parts: list[list[Piece]]) -> Iterator[list[Piece]]:
             yield pieces
 
 
-def scan_piece(piece: Piece, limit: int, on_loss: OnLoss | None) -> Generator[Block, None, None]:
+def scan_piece(piece: Piece, limit: int, on_loss: OnLoss | None, multiple: int) -> Generator[Block, None, None]:
     file, size = piece.file, piece.size or 0
     if piece.is_whole:
-        yield from scan(file, limit, on_loss)
+        yield from scan(file, limit, on_loss, multiple=multiple)
     elif piece.is_byte_range():
         with file.open(seeking=True) as stream:
             start, end = (_record_from(stream, int(share * size), size) for share in (piece.begin, piece.end))

@@ -21,8 +21,6 @@ OnLoss = Callable[[Loss], None]
 _FEWEST_RECORDS = 512
 _MOST_RECORDS = 16_384
 _LARGEST_BLOCK = 4 * BLOCK_SIZE
-# For smaller plain records, handing a block to another core costs more than reading it.
-_READ_AHEAD_FROM = 1 << 12
 
 _ADVICE = "; on_error='skip' or `lighttfr repair` keeps every intact record"
 _OTHER_FORMATS = {
@@ -73,31 +71,39 @@ def ignore(loss: Loss) -> None:
 
 
 def scan(
-    file: AnyFile, limit: int = MAX_RECORD_SIZE, on_loss: OnLoss | None = None, start: int = 0, end: int | None = None
+    file: AnyFile,
+    limit: int = MAX_RECORD_SIZE,
+    on_loss: OnLoss | None = None,
+    start: int = 0,
+    end: int | None = None,
+    multiple: int = 1,
 ) -> Generator[Block, None, None]:
-    """The blocks of a file, or of its bytes from `start` to `end`. With `on_loss`, damage is reported and skipped."""
+    """The blocks of a file, or of its bytes from `start` to `end`. With `on_loss`, damage is reported and skipped.
+
+    Blocks try to end after a `multiple` of records, so that batches of that size need not be pieced together.
+    """
     if end is None and file.filesystem is None:
         end = file.size()
     with file.open(seeking=start > 0) as stream:
         if start:
             stream.seek(start)
         window = Window(stream, start, end)
-
-        def pays(block: Block) -> bool:
-            has_more = window.end is None or block.end < window.end
-            return has_more and (bool(window.compression) or block.payloads.sizes.mean() >= _READ_AHEAD_FROM)
-
-        blocks = _Scanner(window, file.path, limit, on_loss).blocks()
-        # Warnings, and the user's own file objects, stay on the user's thread.
-        yield from read_ahead(blocks, pays) if on_loss is None and isinstance(file, File) else blocks
+        blocks = _Scanner(window, file.path, limit, on_loss, multiple).blocks()
+        # Only inflating and downloading are slow enough to pay for a thread. Warnings, and the user's own file
+        # objects, stay on the user's.
+        if on_loss is None and isinstance(file, File) and (window.compression or file.filesystem):
+            yield from read_ahead(blocks, lambda: window.end is None)
+        else:
+            yield from blocks
 
 
 class _Scanner:
-    def __init__(self, window: Window, path: str, limit: int, on_loss: OnLoss | None) -> None:
+    def __init__(self, window: Window, path: str, limit: int, on_loss: OnLoss | None, multiple: int) -> None:
         self._window = window
         self._path = path
         self._limit = limit
         self._on_loss = on_loss
+        self._multiple = multiple
         self._salvager = Salvager(window, limit)
         self._position = window.start
         self._index = 0 if window.start == 0 else None
@@ -164,10 +170,14 @@ class _Scanner:
             indexes = np.arange(self._index, self._index + count)
             self._index += count
         self._position = window.start + int(bounds[-1])
-        mean_size = int(bounds[-1] - bounds[0]) // count
-        window.block_size = min(max(BLOCK_SIZE, _FEWEST_RECORDS * mean_size), _LARGEST_BLOCK)
+        window.block_size = self._next_block_size(int(bounds[-1] - bounds[0]) // count)
         payloads = Spans(window.data, bounds[:-1] + HEADER, np.diff(bounds) - OVERHEAD)
         return Block(payloads, self._path, bounds[:-1] + window.start, indexes)
+
+    def _next_block_size(self, mean_size: int) -> int:
+        records = max(1, min(max(BLOCK_SIZE // mean_size, _FEWEST_RECORDS), _LARGEST_BLOCK // mean_size))
+        aligned = records + -((self._index or 0) + records) % self._multiple
+        return min((aligned if aligned * mean_size <= 2 * _LARGEST_BLOCK else records) * mean_size, 2 * _LARGEST_BLOCK)
 
     def _not_a_tfrecord(self) -> TFRecordError:
         start = self._window.bytes_at(0, 32).tobytes()

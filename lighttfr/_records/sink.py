@@ -14,8 +14,8 @@ from .outputs import Output
 from .scan import Block
 
 _BUFFER_SIZE = 1 << 21
-# Its frame, and the Python objects that hold it.
-_COST_OF_A_RECORD = 128
+# Its frame, and the Python object that holds it.
+_COST_OF_A_RECORD = 64
 
 
 class Sink:
@@ -51,10 +51,8 @@ class Sink:
     def write(self, payload: bytes) -> None:
         if self._refusal:
             raise self._refusal()
-        size = len(payload)
-        # One step, so that an interrupt cannot leave half a record in the buffer.
-        self._buffer += (framing.header(size), payload, framing.footer(payload))
-        self._buffered += size + _COST_OF_A_RECORD
+        self._buffer.append(payload)
+        self._buffered += len(payload) + _COST_OF_A_RECORD
         if self._buffered >= _BUFFER_SIZE:
             self.write_framed(b"")
 
@@ -124,22 +122,19 @@ class Sink:
 
     def _drain(self, more: Any = b"", *, wait: bool = True) -> None:
         """An error of a write that was not waited for is raised by the next."""
+        pieces = list(filter(len, [*framing.frame_all(self._buffer, self._buffered), more]))
+        self._buffer, self._buffered = [], 0
         if self._task:
             self._task.result()
             self._task = None
-        pieces, size = self._buffer, self._buffered
-        self._buffer, self._buffered = [], 0
-        if pieces or len(more):
-            self._unflushed = True
-            # Joining saves system calls, but is no reason to copy a huge record.
-            chunks = [pieces] if size < 4 * _BUFFER_SIZE else [pieces[:-2], pieces[-2:-1], pieces[-1:]]
-            if wait:
-                self._put(chunks, more)
-            else:
-                self._task = Task(partial(self._put, chunks, more))
+        self._unflushed |= bool(pieces)
+        if wait:
+            self._put(pieces)
+        else:
+            self._task = Task(partial(self._put, pieces))
 
-    def _put(self, chunks: list[list[bytes]], more: Any) -> None:
-        for data in filter(len, [*map(b"".join, chunks), more]):
+    def _put(self, pieces: list[Any]) -> None:
+        for data in pieces:
             self.output.write(self._deflater.compress(data) if self._deflater else data)
 
     @contextmanager

@@ -41,9 +41,11 @@ def _by_hash(words: Array, sizes: Array, attempt: int) -> tuple[Array, Array]:
     multiplier = np.uint64(pow(_MULTIPLIER, attempt + 1, 1 << 64))
     hashes = sizes.astype(np.uint64)
     for column in words.T:
-        hashes ^= hashes >> np.uint64(29)
         hashes += column
         hashes *= multiplier
+        if attempt:
+            # Multiplying alone is quicker, but never carries a difference in high bits down.
+            hashes ^= hashes >> np.uint64(29)
     bits = min(len(sizes).bit_length() + 2, 17)
     slots = (hashes >> np.uint64(64 - bits)).view(np.int64)
     table = np.full(1 << bits, -1, np.int32)

@@ -65,6 +65,9 @@ def _stored(feature: Any) -> Stored:
     kind = feature.WhichOneof("kind")
     if kind == "int64_list":
         values = feature.int64_list.value
+        # Newer protobuf makes an array by itself, and quickly.
+        if len(values) > 8 and hasattr(values, "__array__"):
+            return np.array(values, np.int64)
         if len(values) <= _FEW:
             return np.array(values[:], np.int64)
         packed = feature.int64_list.SerializeToString()

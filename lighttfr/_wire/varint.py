@@ -116,11 +116,13 @@ def _spread(bits: Array, longest: int) -> tuple[Array, Array]:
 
 def pack(values: Array) -> tuple[Array, Array]:
     """Int64 values as varints end to end, and the size of each."""
+    if _largest(values.view(_U64)) < 0x80:
+        return values.astype(np.uint8), np.broadcast_to(np.uint8(1), len(values))
     if len(values) > _CHUNK:
         chunks = [pack(values[start : start + _CHUNK]) for start in range(0, len(values), _CHUNK)]
         return np.concatenate([packed for packed, _ in chunks]), np.concatenate([sizes for _, sizes in chunks])
     matrix, sizes = spread(values)
-    return matrix.reshape(-1) if matrix.shape[1] == 1 else _without_filling(matrix), sizes
+    return _without_filling(matrix), sizes
 
 
 def _without_filling(matrix: Array) -> Array:
