@@ -120,7 +120,9 @@ class Dataset:
 
     def _settle(self) -> Settled:
         if self._settled is None:
-            self._settled = Sample(self._decoder).take(self._lookup.scan(ignore), ignore)
+            # A bad record is an error only for those who ask for it, unless the sample has no other.
+            settled = Sample(self._decoder).take(self._lookup.scan(ignore), ignore)
+            self._settled = settled if settled.traits else Sample(self._decoder).take(self._lookup.scan(), None)
         return self._settled
 
     def _example(self, index: int) -> dict[str, Any]:

@@ -1,0 +1,109 @@
+"""What is public, and which way imports run."""
+
+import ast
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from pages import ROOT
+
+import lighttfr
+
+PACKAGE = Path(lighttfr.__file__).parent
+PUBLIC = {
+    "": "CorruptRecordError Dataset DecodeError Field Loss Ragged Reader RecordReader RecordWriter Report SchemaError "
+    "ShardWriter TFRecordError TFRecordWarning TruncatedRecordError Writer count decode encode load parse_tensor "
+    "repair save serialize_tensor shard_paths verify",
+    "arrow": "from_arrow to_arrow",
+    "cli": "main",
+    "codegen": "tf_parser",
+    "images": "convert_folder read_folder",
+    "ray": "read_tfrecords write_tfrecords",
+    "tfds": "load",
+    "torch": "StreamingDataset",
+}
+BASE = {"_bytes", "_errors"}
+MAY_IMPORT = {
+    "_bytes": set(),
+    "_errors": set(),
+    "_records": BASE,
+    "_wire": {*BASE, "example_pb2"},
+    "_arrays": {*BASE, "_wire"},
+    "_codec": {*BASE, "_records", "_wire", "_arrays"},
+}
+ON_TOP = {*PUBLIC, "compat"} - {""}
+
+
+def tree(name):
+    folder = PACKAGE / name
+    return ast.parse((folder / "__init__.py" if folder.is_dir() else folder.with_suffix(".py")).read_text("utf-8"))
+
+
+@pytest.mark.parametrize("module", PUBLIC)
+def test_the_public_names_are_pinned_and_in_the_reference(module):
+    assignments = [node for node in tree(module).body if isinstance(node, ast.Assign)]
+    (names,) = [ast.literal_eval(node.value) for node in assignments if ast.unparse(node.targets[0]) == "__all__"]
+    assert sorted(names) == PUBLIC[module].split()
+    reference = (ROOT / "docs/reference.md").read_text("utf-8")
+    assert [name for name in names if f"`{name}(" not in reference and f"`{name}`" not in reference] == []
+
+
+def test_nothing_else_is_public():
+    modules = {path.stem for path in PACKAGE.iterdir() if not path.name.startswith("_")}
+    assert modules == {*ON_TOP, "example_pb2", "py"}
+    assert {name for name in vars(lighttfr) if not name.startswith("_")} - modules == set(lighttfr.__all__)
+
+
+@pytest.mark.parametrize("name", lighttfr.__all__)
+def test_every_public_member_has_a_docstring_and_a_line_in_the_reference(name):
+    item, reference = getattr(lighttfr, name), (ROOT / "docs/reference.md").read_text("utf-8")
+    assert item.__doc__
+    for member, value in inspect.getmembers(item):
+        if not member.startswith("_") and (inspect.isfunction(value) or isinstance(value, property)):
+            assert value.__doc__, member
+            assert f"`{member}" in reference
+
+
+def imported_by(path):
+    """The top-level parts of the package that a module imports."""
+    package = path.relative_to(PACKAGE).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level > len(package):
+            yield from [node.module.partition(".")[0]] if node.module else [alias.name for alias in node.names]
+
+
+def test_imports_run_one_way():
+    for path in PACKAGE.rglob("*.py"):
+        layer, imported = path.relative_to(PACKAGE).parts[0].removesuffix(".py"), set(imported_by(path))
+        if layer in MAY_IMPORT:
+            assert imported <= MAY_IMPORT[layer], path
+        elif layer in ON_TOP:
+            allowed = {"_errors", "__version__", *(["_records"] if layer == "tfds" else [])}
+            assert {name for name in imported if name.startswith("_")} <= allowed, path
+        elif layer != "__main__":
+            assert not imported & ON_TOP, path
+
+
+def test_importing_loads_nothing_optional():
+    script = "import sys, lighttfr; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    heavy = {"google.protobuf", "crc32c", "fsspec", "pyarrow", "pandas", "torch", "PIL", "ml_dtypes"}
+    assert not loaded & (heavy | {f"lighttfr.{name}" for name in ON_TOP})
+
+
+@pytest.mark.parametrize(
+    ("package", "statement", "extra"),
+    [
+        ("torch", "import lighttfr.torch", "torch"),
+        ("ray", "import lighttfr.ray", "ray"),
+        ("pyarrow", "import lighttfr.arrow", "arrow"),
+        ("ml_dtypes", "import lighttfr; lighttfr.Field('bfloat16')", "bfloat16"),
+    ],
+)
+def test_a_missing_extra_says_what_to_install(package, statement, extra):
+    script = f"import sys; sys.modules[{package!r}] = None; {statement}"
+    assert (
+        f'"lighttfr[{extra}]"' in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    )
