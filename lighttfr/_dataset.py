@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ._arrays.columns import to_columns
+from ._arrays.examples import to_example, to_examples
 from ._arrays.field import Field, Schema
 from ._arrays.inference import Settled
-from ._arrays.results import to_columns, to_example, to_examples
 from ._arrays.table import Table
 from ._bytes import Array
 from ._codec.decoder import Decoder

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
+from ._arrays.columns import to_columns
+from ._arrays.examples import to_examples
 from ._arrays.field import Field, Schema
 from ._arrays.inference import Settled
-from ._arrays.results import to_columns, to_examples
 from ._arrays.table import Table
 from ._codec.decoder import Decoder
 from ._codec.sample import Sample

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ._arrays.examples import to_example
 from ._arrays.field import Schema
 from ._arrays.forms import Chooser, check_present
 from ._arrays.ragged import Ragged
-from ._arrays.results import to_example
 from ._arrays.values import as_value
 from ._bytes import Array
 from ._codec.decoder import Decoder, names_in

@@ -69,6 +69,12 @@ def test_foreign_records_need_no_schema():
     assert Reader(io.BytesIO(data)).schema["even"] == Field("float32", (None, 2), sequence=True, optional=True)
 
 
+def test_steps_with_no_kind_are_still_steps():
+    data = frame(*(sequence_example({"id": [1]}, {"s": steps}) for steps in ([None, None], [[2**60 + 1], [1, 2]])))
+    expected = [[[], []], [[2**60 + 1], [1, 2]]]
+    assert loaded(data)["s"].to_list() == [item["s"].to_list() for item in Reader(io.BytesIO(data))] == expected
+
+
 def test_a_field_shapes_the_steps():
     source = stream(sequence_example({}, {"s": [[bytes(6)], [bytes(6)]]}))
     for shape in [(None, 2, 3), (2, 3)]:

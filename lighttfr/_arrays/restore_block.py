@@ -15,8 +15,9 @@ from .._wire.lists import Kind, Lists, kind_of
 from . import companions, dtypes, ragged
 from .companions import DTYPE, FLOAT64, SHAPE, SUFFIXES
 from .field import UNDECLARED, Field, Schema, Shape, dimension_names, literal_shape, resolve_shape
+from .plans import Plan, as_declared, plan_for
 from .ragged import Nested
-from .restore import SCALAR_TRAITS, Plan, as_declared, plan_for
+from .restore import SCALAR_TRAITS
 from .table import Column
 from .traits import Trait
 

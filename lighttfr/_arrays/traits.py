@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._wire.tensor import numpy_dtype
 from . import dtypes, ragged
 from .field import Shape
 
-# Of a feature list with no steps, which says nothing about it.
+# Of a feature list with no values, which says nothing about it.
 ANY_ENCODING = ""
 
 
@@ -41,6 +42,9 @@ def _merge_shapes(a: Shape, b: Shape) -> Shape | None:
 
 
 def _merge_dtypes(a: Trait, b: Trait) -> str | None:
+    has_no_kind = [trait.encoding == ANY_ENCODING and trait.shape == (None, 0) for trait in (a, b)]
+    if any(has_no_kind):
+        return b.dtype if has_no_kind[0] else a.dtype
     # An empty object array cannot tell its writer that it is one of str.
     if {a.dtype, b.dtype} == set(dtypes.TEXT) and 0 in ((a if a.dtype == "bytes" else b).shape or ()):
         return "str"
@@ -67,7 +71,16 @@ def reshapes(own: Trait, settled: Trait) -> bool:
 def conform(value: Any, settled: Trait) -> Any:
     """A scalar as the list of one that it is in other records; even steps as the Ragged that they are in others."""
     if settled.sequence:
-        return ragged.from_dense(value) if depth(settled) == 2 and isinstance(value, np.ndarray) else value
+        if depth(settled) != 2 or not isinstance(value, np.ndarray):
+            return value
+        return ragged.from_dense(value if value.size else value.astype(numpy_dtype(settled.dtype)))
     if settled.shape != (None,) or isinstance(value, np.ndarray):
         return value
     return value.reshape(1) if isinstance(value, np.generic) else ragged.objects([value])
+
+
+def empty_value(trait: Trait) -> Any:
+    """A value in which every dimension that varies is 0."""
+    assert trait.shape is not None and trait.dtype is not None
+    empty = np.empty([size or 0 for size in trait.shape], numpy_dtype(trait.dtype))
+    return conform(empty, trait)

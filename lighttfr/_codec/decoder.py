@@ -38,7 +38,7 @@ class Decoder:
                 check_present([name], names_in(payload) - {name})
         if self._selected is not None:
             self._drop_unselected(restored.values, restored.traits)
-            restored.kindless[:] = filter(self._is_selected, restored.kindless)
+            restored.kindless.intersection_update(self._selected)
         return restored
 
     def tables(self, block: Block, on_loss: OnLoss | None = None) -> Iterator[tuple[Block, Table]]:

@@ -11,9 +11,10 @@ from typing import Any
 from .._errors import CorruptRecordError, Loss, TFRecordError, TruncatedRecordError, warn
 from .compression import SYNC_MARKER, Deflater, check_level, choose
 from .files import File
-from .outputs import AtomicOutput, LocalOutput, open_output, sync_folder
+from .outputs import AtomicOutput, LocalOutput, open_output
 from .scan import Block, ignore, scan
 from .sink import Sink
+from .system import sync_folder
 from .window import Window
 
 Inspect = Callable[[Block], None]

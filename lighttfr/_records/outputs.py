@@ -9,6 +9,7 @@ from typing import Any
 
 from .._errors import TFRecordError
 from .files import locate_path, name_of
+from .system import lock_file, open_unnamed, regular_descriptor, sync_file, sync_folder, unlock_file
 
 _BINARY = getattr(os, "O_BINARY", 0)
 
@@ -32,8 +33,8 @@ class Output:
     def flush(self, sync: bool) -> None:
         if hasattr(self.stream, "flush"):
             self.stream.flush()
-        if sync and (descriptor := _regular_descriptor(self.stream)) is not None:
-            _sync(descriptor)
+        if sync and (descriptor := regular_descriptor(self.stream)) is not None:
+            sync_file(descriptor)
 
     def finish(self) -> None:
         """All is written."""
@@ -57,11 +58,11 @@ class LocalOutput(Output):
         self._entry_synced = False
         while True:
             super().__init__(open(os.open(path, flags | _BINARY, 0o666), "wb", buffering=0), path)  # noqa: SIM115
-            self._locked = _regular_descriptor(self.stream) is not None
+            self._locked = regular_descriptor(self.stream) is not None
             if not self._locked:
                 return
             try:
-                _lock(self.stream.fileno())
+                lock_file(self.stream.fileno())
             except (BlockingIOError, PermissionError):
                 self.stream.close()
                 raise TFRecordError("another writer has this file open; close it first", path=path) from None
@@ -88,7 +89,7 @@ class LocalOutput(Output):
 
     def discard(self) -> None:
         if self._locked and not self.stream.closed:
-            _unlock(self.stream.fileno())
+            unlock_file(self.stream.fileno())
         self.stream.close()
 
 
@@ -111,7 +112,7 @@ class AtomicOutput(LocalOutput):
         if self._replaces and not lock:
             self._claim().discard()
         try:
-            descriptor = _open_unnamed(folder)
+            descriptor = open_unnamed(folder)
             self._named = descriptor is None
             if descriptor is None:
                 descriptor = os.open(self._temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, 0o666)
@@ -202,73 +203,5 @@ def open_output(target: Any, mode: str, atomic: bool) -> Output:
     return output
 
 
-def sync_folder(path: str) -> None:
-    """Make a file's name survive a power cut. Windows has no way to, and no need."""
-    if sys.platform != "win32":
-        descriptor = os.open(os.path.dirname(path) or os.curdir, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
 def _temporary_name(name: str) -> str:
     return f".{name[:50]}.{os.urandom(6).hex()}.tmp"
-
-
-def _sync(descriptor: int) -> None:
-    os.fsync(descriptor)
-    if sys.platform == "darwin":
-        import fcntl
-
-        # There, fsync stops at the drive's cache. Some file systems offer no more than that.
-        with suppress(OSError):
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-
-
-def _regular_descriptor(stream: Any) -> int | None:
-    try:
-        descriptor: int = stream.fileno()
-    except (AttributeError, OSError):
-        return None
-    return descriptor if stat.S_ISREG(os.fstat(descriptor).st_mode) else None
-
-
-def _open_unnamed(folder: str) -> int | None:
-    if sys.platform == "linux" and os.path.isdir("/proc/self/fd"):
-        with suppress(OSError):
-            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
-    return None
-
-
-def _lock(descriptor: int) -> None:
-    """Raises BlockingIOError, or on Windows PermissionError, if another writer holds the lock."""
-    try:
-        import fcntl
-    except ImportError:
-        _lock_windows(descriptor)
-        return
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        # Some network and FUSE file systems have no locks. Writing there must still work.
-        if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
-            raise
-
-
-def _lock_windows(descriptor: int) -> None:
-    if sys.platform == "win32":
-        import msvcrt
-
-        # Windows locks keep readers out too, so lock a byte far past any data.
-        os.lseek(descriptor, 2**43, os.SEEK_SET)
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        os.lseek(descriptor, 0, os.SEEK_SET)
-
-
-def _unlock(descriptor: int) -> None:
-    # Closing is not enough while a forked child still has the descriptor.
-    with suppress(ImportError, OSError):
-        import fcntl
-
-        fcntl.flock(descriptor, fcntl.LOCK_UN)

@@ -22,9 +22,10 @@ from .compression import check_level, choose
 from .files import File, locate_path
 from .framing import OVERHEAD, Frames
 from .names import split_suffix
-from .outputs import LocalOutput, sync_folder
+from .outputs import LocalOutput
 from .scan import ignore, scan
 from .sink import Sink
+from .system import sync_folder
 
 
 @dataclass(frozen=True)

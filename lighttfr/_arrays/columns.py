@@ -1,9 +1,7 @@
-"""Tables as what the user gets, shaped by the settled schema: a dict for each record, or a dict of columns."""
+"""Decoded records as a dict of columns, shaped by the settled schema."""
 
 import math
-from collections.abc import Iterable, Iterator
 from functools import reduce
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -13,71 +11,12 @@ from .._errors import SchemaError
 from .._wire.tensor import numpy_dtype
 from . import ragged
 from .inference import Settled
-from .ragged import Ragged
-from .restore import Restored
 from .table import Column, Table
-from .traits import Trait, conform, depth, merge, reshapes
+from .traits import Trait, conform, depth, empty_value, merge
 
 # Columns take room for missing values too. They may take this much, or this many times what the values take.
 _MOST_FILLER = 1 << 28
 _MOST_FILLER_RATIO = 100
-
-
-def to_example(record: Restored, settled: Settled) -> dict[str, Any]:
-    """One record, which the schema covers already."""
-    values = record.values
-    for name, own in record.traits.items():
-        trait = settled.traits.get(name, own)
-        if trait is not own and reshapes(own, trait):
-            values[name] = conform(values[name], trait)
-    for name in (*record.kindless, *settled.defaults):
-        if name not in values and (value := _stand_in(name, settled, name in record.kindless)) is not None:
-            values[name] = value
-    return {name: values[name] for name in sorted(values)}
-
-
-def to_examples(table: Table, settled: Settled) -> Iterator[dict[str, Any]]:
-    names = sorted({*table.columns, *table.kindless, *settled.defaults})
-    columns = [table.columns.get(name) for name in names]
-    if names and all(column and len(column.rows) == table.size for column in columns):
-        values = [_values(table.columns[name], settled.traits.get(name)) for name in names]
-        return map(dict, map(zip, repeat(names), zip(*values, strict=True)))
-    examples: list[dict[str, Any]] = [{} for _ in range(table.size)]
-    for name, column in zip(names, columns, strict=True):
-        if column:
-            for row, value in zip(column.rows.tolist(), _values(column, settled.traits.get(name)), strict=True):
-                examples[row][name] = value
-        kindless = set(table.kindless[name].tolist() if name in table.kindless else ())
-        if name in settled.defaults or (kindless and _stand_in(name, settled, True) is not None):
-            for row in range(table.size) if name in settled.defaults else kindless:
-                if name not in examples[row]:
-                    examples[row][name] = _stand_in(name, settled, row in kindless)
-    return iter(examples)
-
-
-def _values(column: Column, trait: Trait | None) -> Iterable[Any]:
-    trait, data = trait or column.trait, column.data
-    if isinstance(data, Ragged) or not reshapes(column.trait, trait):
-        return data
-    return (
-        [conform(value, trait) for value in data]
-        if isinstance(data, list)
-        else data.reshape(len(data), *data.shape[1:] or (1,))
-    )
-
-
-def _stand_in(name: str, settled: Settled, kindless: bool) -> Any:
-    trait = settled.trait(name)
-    if name in settled.defaults:
-        return settled.default(name, trait)
-    return _no_rows(trait) if kindless and depth(trait) else None
-
-
-def _no_rows(trait: Trait) -> Any:
-    """An empty value, for a trait whose first dimension varies."""
-    assert trait.shape is not None and trait.dtype is not None
-    empty = np.empty([size or 0 for size in trait.shape], numpy_dtype(trait.dtype))
-    return conform(empty, trait)
 
 
 def to_columns(tables: list[Table], settled: Settled) -> dict[str, Any]:
@@ -132,10 +71,9 @@ def _column(name: str, parts: list[tuple[int, Column]], trait: Trait, size: int,
             lengths[rows] = np.diff(data.row_splits)
             data = ragged.unchecked(data.values, offsets_of(lengths))
         else:
-            values = dict(zip(rows.tolist(), data, strict=True))
-            data = _join(
-                [[values[row] if row in values else settled.default(name, trait) for row in range(size)]], trait
-            )
+            held = dict(zip(rows.tolist(), data, strict=True))
+            values = [held[row] if row in held else settled.default(name, trait) for row in range(size)]
+            data = _join([values], trait)
     return ragged.unchecked(data.values, data.row_splits, trait.sequence) if levels else data
 
 
@@ -163,9 +101,8 @@ def _join(parts: list[Any], trait: Trait) -> Any:
     assert trait.shape is not None and trait.dtype is not None
     dtype = numpy_dtype(trait.dtype)
     if not parts:
-        return (
-            ragged.unchecked(_no_rows(trait), np.zeros(1, np.int64)) if levels else np.empty((0, *trait.shape), dtype)
-        )
+        empty = empty_value(trait)
+        return ragged.unchecked(empty, np.zeros(1, np.int64)) if levels else np.empty((0, *empty.shape), dtype)
     shaped = [_in_form(part, trait, levels) for part in parts]
     shaped = [
         part if part.dtype == dtype else ragged.with_leaves(part, ragged.leaves(part).astype(dtype)) for part in shaped
