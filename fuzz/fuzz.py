@@ -91,5 +91,5 @@ if __name__ == "__main__":
         FILE = Path(folder, "file")
         for number, seed in enumerate(SEEDS[target]):
             Path(seeds, str(number)).write_bytes(seed)
-        atheris.Setup([sys.argv[0], seeds, "-max_len=600", *sys.argv[2:]], target)
+        atheris.Setup([sys.argv[0], seeds, "-max_len=600", "-rss_limit_mb=8192", *sys.argv[2:]], target)
         atheris.Fuzz()

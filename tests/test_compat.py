@@ -143,3 +143,17 @@ assert "tensorflow" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script, path], check=True)
     assert lighttfr.load(path)["label"].tolist() == ["é".encode()]
+
+
+def test_a_value_under_a_mask_is_never_stored():
+    assert str(tf.train.FloatList(value=np.ma.masked_array([1.0, 2.0], [0, 1])).value[:]) == "[1.0, nan]"
+    with pytest.raises(ValueError, match="masked"):
+        tf.train.Int64List(value=np.ma.masked_array([1, 2], [0, 1]))
+
+
+def test_a_cell_that_runs_again_replaces_its_unclosed_file(path):
+    for record in (b"first run", b"second run"):
+        writer = tf.io.TFRecordWriter(path)
+        writer.write(record)
+    writer.close()
+    assert list(tf.python_io.tf_record_iterator(path)) == [b"second run"]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 from .. import CorruptRecordError, RecordReader, RecordWriter, TruncatedRecordError
 from .errors import DataLossError, FailedPreconditionError, NotFoundError
@@ -27,6 +28,7 @@ _COMPRESSIONS: dict[Any, str | None] = {
     "GZIP": "gzip",
     2: "gzip",
 }
+_WRITERS: WeakValueDictionary[str, RecordWriter] = WeakValueDictionary()
 
 
 @dataclass
@@ -57,8 +59,13 @@ class TFRecordWriter:
         compression = _COMPRESSIONS[options.compression_type]
         # To zlib, -1 is the default level.
         level = None if compression is None or options.compression_level == -1 else options.compression_level
+        name = os.fsdecode(path)
+        # TensorFlow lets a notebook cell run again while the writer of its last run is still open.
+        if earlier := _WRITERS.get(os.path.abspath(name)):
+            earlier.close()
         with _as_tf_errors():
-            self._writer = RecordWriter(os.fsdecode(path), compression=compression, compression_level=level)
+            self._writer = RecordWriter(name, compression=compression, compression_level=level)
+        _WRITERS[os.path.abspath(name)] = self._writer
 
     def write(self, record: bytes | bytearray | str) -> None:
         """Add one record. A str is stored as UTF-8."""

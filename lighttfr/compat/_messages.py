@@ -15,6 +15,10 @@ from .. import example_pb2
 
 
 def _flat(values: Any) -> Any:
+    if isinstance(values, np.ma.MaskedArray) and values.dtype.kind == "f":
+        values = values.filled(np.nan)
+    if np.ma.is_masked(values):
+        raise ValueError("a list cannot hold masked values; fill them first")
     if hasattr(values, "__array__"):
         values = np.asarray(values).reshape(-1).tolist()
     if isinstance(values, list | tuple) and not {bool, np.bool_}.isdisjoint(map(type, values)):
