@@ -67,7 +67,7 @@ class Dataset:
         return len(self._lookup)
 
     def __getitem__(self, index: Any) -> dict[str, Any]:
-        if type(index) is int or not (isinstance(index, slice) or np.ndim(index)):
+        if isinstance(index, int | np.integer) or getattr(index, "ndim", None) == 0:
             return self._example(operator.index(index))
         return to_columns(self._tables(self._numbers(index), "columns"), self._settle())
 
@@ -149,9 +149,8 @@ class Dataset:
         if numbers.dtype == bool and numbers.shape == (size,):
             return np.flatnonzero(numbers)
         if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
-            raise TypeError(
-                "index a Dataset with an integer, a slice, a 1-D array of integers, or a mask of its length"
-            )
+            advice = "; lighttfr.load gives a feature's column" if isinstance(index, str) else ""
+            raise TypeError(f"index a Dataset with an integer, a slice, a 1-D array of integers or a mask{advice}")
         if numbers.size and not -size <= int(numbers.min()) <= int(numbers.max()) < size:
             raise IndexError(f"records {numbers.min()} to {numbers.max()} are not all among {size}")
         return numbers.astype(np.int64) % max(size, 1)

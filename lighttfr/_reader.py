@@ -2,6 +2,7 @@
 
 import copy
 import math
+import operator
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -61,6 +62,7 @@ class Reader(BlockReader):
 
         With `max_bytes`, a batch also ends once its records have about that size, give or take a block of up to 16 MiB.
         """
+        size = operator.index(size)
         if size < 1:
             raise ValueError(f"a batch needs a size of 1 or more; got {size}")
         return self._batches(size, drop_last, max_bytes or math.inf)

@@ -69,6 +69,7 @@ class BlockReader:
     def close(self) -> None:
         """End any pass that is under way, and close its file. A pass that runs to its end does so by itself."""
         for blocks in list(self._passes):
+            self._passes.remove(blocks)
             blocks.close()
 
     def __enter__(self: _Self) -> _Self:
@@ -105,7 +106,13 @@ class BlockReader:
             block for piece in self._pieces() for block in parts.scan_piece(piece, self._limit, on_loss, batch_size)
         )
         self._passes.add(blocks)
-        return blocks, on_loss
+        return chain(blocks, self._refuse_if_closed(blocks)), on_loss
+
+    def _refuse_if_closed(self, blocks: Generator[Block, None, None]) -> Iterator[Block]:
+        """A pass that was cut off must not look like the end of the data."""
+        if blocks not in self._passes:
+            raise ValueError("the reader was closed in the middle of this pass")
+        yield from ()
 
     @contextmanager
     def _preview(self) -> Iterator[Iterator[Block]]:

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from ._arrays.field import Schema
 from ._records.rolling import Limits, RollingSink
@@ -36,12 +37,23 @@ class ShardWriter(ExampleWriter):
         compression_level: int | None = None,
         max_record_size: int | None = None,
     ) -> None:
-        limits = [math.inf if limit is None else limit for limit in (max_records, max_bytes, max_seconds)]
+        counts = [math.inf if limit is None else math.floor(limit) for limit in (max_records, max_bytes)]
+        limits = [*counts, math.inf if max_seconds is None else max_seconds]
         if not (limits[0] >= 1 and limits[1] >= 1 and limits[2] > 0):
             raise ValueError("max_records, max_bytes and max_seconds must be positive")
         encoders = Encoding(schema, encoding, plain, max_record_size)
         self._shards = RollingSink(path, Limits(*limits), on_shard, compression, compression_level, encoders.learn)
         super().__init__(self._shards, encoders)
+
+    def write(self, example: Mapping[str, Any]) -> None:
+        """As in `Writer`. If `on_shard` fails, its error is raised after the record is written."""
+        super().write(example)
+        self._shards.raise_late_error()
+
+    def write_batch(self, columns: Any) -> None:
+        """As in `Writer`. If `on_shard` fails, its error is raised after all the records are written."""
+        super().write_batch(columns)
+        self._shards.raise_late_error()
 
     @property
     def paths(self) -> list[str]:

@@ -212,3 +212,17 @@ def test_real_files(run, corpus):
         assert report["records"] == entry["records"]
         assert (report["payloads"] is not None) == (entry["payload"] == "other"), entry["path"]
         assert run("head", str(corpus / entry["path"])).startswith("record 0\n")
+
+
+@pytest.mark.parametrize("command", ["index", "preview"])
+def test_the_source_is_never_the_target(run, data, tmp_path, command):
+    assert "is the source" in run(command, "a.tfrecord", "-o", "a.tfrecord", "--force", code=2)
+    assert (tmp_path / "a.tfrecord").read_bytes() == data
+
+
+def test_a_feature_of_two_types_does_not_go_to_parquet(run):
+    pytest.importorskip("pyarrow")
+    with lighttfr.RecordWriter("mixed.tfrecord") as writer:
+        for value in (1, 2.5):
+            writer.write(lighttfr.encode({"x": value}))
+    assert "differs between records" in run("convert", "mixed.tfrecord", "mixed.parquet", code=1)

@@ -253,3 +253,18 @@ if os.fork():
     with pytest.warns(ResourceWarning):
         RecordWriter(target).write(b"a")
     assert target.getvalue() == frame(b"a")
+
+
+@pytest.mark.parametrize("mode", ["ab", "r+b"])
+def test_append_to_a_file_object_makes_the_same_checks(path, mode):
+    path.write_bytes(frame(*ten_records()) + bytes(50))
+    with open(path, mode) as file, pytest.warns(TFRecordWarning, match="50 bytes"), Writer(file, "a") as writer:
+        with pytest.raises(lighttfr.SchemaError):
+            writer.write({"id": 0.5})
+        writer.write({"id": 10})
+    assert ids(path) == list(range(11))
+    for content in (gzip.compress(frame(b"a")), b"some text, and no records"):
+        path.write_bytes(content)
+        with open(path, mode) as file, pytest.raises(TFRecordError):
+            Writer(file, "a")
+        assert path.read_bytes() == content

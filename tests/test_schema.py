@@ -96,6 +96,8 @@ def test_a_field_says_how_to_read(times, features, field, expected):
         ({"y": [1], "y:shape": [1]}, Field("int64", ()), SchemaError, "present are: 'y'$"),
         ({"x": [1], "x:shape": [2**40, 2**40]}, Field(), DecodeError, "does not fit"),
         ({"x": [1], "x:shape": [-1, -1]}, Field(), DecodeError, "does not fit"),
+        ({"x": [300], "x:dtype": [b"uint8"]}, Field(), DecodeError, "do not fit uint8"),
+        ({"x": [b"\xff"], "x:dtype": [b"str"]}, Field(), DecodeError, "UTF-8"),
         ({"x": [1.0], "x:float64": [b"abc"]}, Field(), DecodeError, "3 bytes"),
         ({"x": [b"abc"], "x:dtype": [b"int16"]}, Field(), DecodeError, "whole number"),
     ],
@@ -234,3 +236,27 @@ def test_other_payloads_point_to_record_reader(payload):
     with pytest.warns(lighttfr.TFRecordWarning, match="not an Example"):
         assert [item["x"] for item in reader] == [1] * 20 + [2]
     assert [(loss.offset, loss.size) for loss in reader.losses] == [(error.offset, len(payload) + 16)]
+
+
+@pytest.mark.parametrize("encoding", [None, "raw", "tensor"])
+@pytest.mark.parametrize(
+    ("shape", "value"), [(("h", "w"), np.ones((2, 3))), ("s", np.float64(1)), (("n", "n"), np.eye(2))]
+)
+def test_named_dimensions_in_every_encoding(encoding, shape, value):
+    schema = {"x": Field("float64", shape)}
+    assert_same(decode(encode({"x": value}, schema=schema, encoding=encoding), schema=schema)["x"], value)
+    with pytest.raises(SchemaError, match="'n' says 1"):
+        encode({"x": np.ones((1, 2))}, schema={"x": Field(shape=("n", "n"))})
+
+
+def test_an_empty_list_takes_the_declared_shape():
+    boxes = loaded(written([{"x": []}, {"x": [[1, 2, 3, 4]]}], schema={"x": Field("float32", (None, 4))}))["x"]
+    assert (boxes.shape, boxes.to_list()) == ((2, None, 4), [[], [[1, 2, 3, 4]]])
+
+
+def test_a_pass_that_was_closed_does_not_end_quietly():
+    with Reader(io.BytesIO(saved({"x": np.arange(100_000)}))) as reader:
+        batches = reader.batches(np.int16(1000))
+        next(batches)
+    with pytest.raises(ValueError, match="closed"):
+        list(batches)

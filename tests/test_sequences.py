@@ -91,3 +91,9 @@ def test_a_batch_equals_its_examples():
     column = np.arange(120.0).reshape(10, 4, 3)
     assert saved({"s": column}, schema=STEPS) == written([{"s": row} for row in column], schema=STEPS)
     assert_same(loaded(saved({"s": column}, schema=STEPS))["s"], Ragged(column.reshape(40, 3), np.arange(0, 41, 4)))
+
+
+def test_empty_object_arrays_go_with_str():
+    empty, word = np.array([], object), np.array(["a"], object)
+    assert loaded(written([{"s": word}, {"s": empty}], schema=STEPS))["s"].to_list() == [["a"], []]
+    assert decode(encode({"s": [word, empty]}, schema=STEPS))["s"].to_list() == [["a"], []]

@@ -107,3 +107,19 @@ def test_nothing_is_overwritten_and_a_second_writer_is_refused(tmp_path):
     assert visible(tmp_path) == ["log-00007.tfrecord", "log-00008.tfrecord"]
     with pytest.raises(ValueError, match="closed"):
         log.write({"id": 9})
+
+
+def test_a_failed_on_shard_does_not_cut_a_batch_short(tmp_path):
+    told = []
+
+    def fail_once(path):
+        told.append(path)
+        if len(told) == 1:
+            raise OSError("no network")
+
+    with ShardWriter(tmp_path / "log", max_records=10.5, on_shard=fail_once) as log, pytest.raises(OSError):
+        log.write_batch({"id": np.arange(35)})
+    assert contents([tmp_path]) == [list(range(35))]
+    assert told == [log.paths[0], *log.paths]
+    with pytest.raises(ValueError, match="a name as well"):
+        ShardWriter(f"{tmp_path}/")

@@ -77,7 +77,7 @@ def test_shards_are_balanced_and_in_order(tmp_path, monkeypatch, name, suffix):
     names = [f"t-0000{number}-of-00004{suffix}" for number in range(4)]
     assert sorted(os.listdir()) == names == lighttfr.shard_paths(name, 4)
     assert sorted(map(lighttfr.count, names)) == [2, 2, 3, 3]
-    assert ids("t@4") == ids(f"t{suffix}@4") == ids(f"{tmp_path}/t@4{suffix}") == list(range(10))
+    assert ids("t@4") == ids(f"{name}@4") == ids(f"t{suffix}@4") == ids(f"{tmp_path}/t@4{suffix}") == list(range(10))
 
 
 def test_a_gap_in_the_shards(tmp_path):
@@ -158,3 +158,12 @@ def test_http_with_and_without_ranges(tmp_path, handler):
             ]
         finally:
             server.shutdown()
+
+
+def test_records_are_read_under_the_name_of_a_side_file_too(tmp_path):
+    for number, name in enumerate(["a.log", "images", "labels"]):
+        lighttfr.save(tmp_path / name, {"id": [number]}, compression="gzip" if number else None)
+    (tmp_path / "b.log").write_text("a log of text")
+    assert ids(tmp_path) == [0, 1, 2]
+    with pytest.raises(OSError):
+        make(f"{tmp_path}/new/", 1)

@@ -1,5 +1,6 @@
 """What you write is what you read, and it is stored as the format says."""
 
+import collections
 import io
 import warnings
 
@@ -160,6 +161,7 @@ def test_bytes_that_look_like_a_tensor_stay_bytes():
         (np.array([object()]), "cannot be stored"),
         (np.zeros(1, "i4,i4"), "cannot be stored"),
         (np.ma.masked_array([1, 2], [0, 1]), "masked in part"),
+        ([[np.ma.masked_array([1, 2], [0, 1])]], "masked in part"),
         ("\ud800", "UTF-8"),
     ],
 )
@@ -256,6 +258,32 @@ def test_ragged():
     assert Ragged([b"a\0"], [0, 0, 1]).to_padded(b"").tolist() == [[b""], [b"a\0"]]
     with pytest.raises(IndexError):
         ragged[3]
+    with pytest.raises(ValueError, match="cannot hold"):
+        ragged.to_padded(0.5)
     for splits in ([1, 3], [0, 2], [0, 4, 3], []):
         with pytest.raises(ValueError, match="row_splits"):
             Ragged([1, 2, 3], splits)
+
+
+def test_times_of_different_units_are_never_brought_to_one():
+    times = [np.datetime64("3020", "s"), np.datetime64("2020", "ns")] * 5
+    assert_same(list(loaded(saved({"x": times}))["x"]), times)
+    assert_same(loaded(saved({"x": times[::2]}))["x"], np.array(times[::2]))
+    with pytest.raises(SchemaError, match="several types"):
+        encode({"x": [times]})
+
+
+@pytest.mark.parametrize(
+    "container",
+    [collections.deque, collections.UserList, lambda items: lighttfr.example_pb2.BytesList(value=items).value],
+)
+def test_any_sequence_of_strings_keeps_its_nuls(container):
+    strings = [b"a\0", b"b"]
+    assert decode(encode({"x": container(strings)}))["x"].tolist() == strings
+    assert loaded(saved({"x": container(strings)}))["x"].tolist() == strings
+
+
+def test_other_pandas_columns():
+    pd = pytest.importorskip("pandas")
+    columns = {"a": pd.Index(["a", "b"]), "b": pd.array([1, None], "Int64"), "c": pd.DataFrame([[1, 2], [3, 4]])}
+    assert [column.tolist() for column in loaded(saved(columns)).values()] == [["a", "b"], [1, None], [[1, 2], [3, 4]]]

@@ -1,5 +1,6 @@
 """What a user hands over as columns, checked and brought into one form that can be cut into blocks."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +11,10 @@ from .._bytes import Array
 from .._errors import SchemaError, TFRecordError, locate
 from . import dtypes, ragged
 from .ragged import Nested, Ragged
-from .values import Value, as_value, is_masked_array, unify
+from .values import Value, as_array, as_value, is_listlike, is_masked_array, unify
 
-_SCALARS = (int, float, complex, bytes, str, np.generic)
+# Types that have one dtype. Times do not.
+_SCALARS = (int, float, complex, bytes, str, np.bool_, np.floating, np.complexfloating, np.integer)
 
 
 @dataclass
@@ -121,22 +123,25 @@ def _named(columns: Any) -> list[tuple[Any, Any]]:
             raise SchemaError("two columns have the same name; rename one")
         return [(name, columns[name]) for name in columns.columns]
     advice = "give examples to Writer.write one by one" if isinstance(columns, list) else "name it, as in {'x': array}"
+    if isinstance(columns, str | os.PathLike):
+        raise TypeError("the path comes first, and then the columns")
     raise SchemaError(f"columns are a mapping, structured array or DataFrame, not {type(columns).__name__}; {advice}")
 
 
 def _as_column(column: Any, steps: bool) -> InputColumn:
-    if hasattr(column, "isna") and hasattr(column, "to_numpy"):
+    if hasattr(column, "isna") and hasattr(column, "dtype"):
         column = _from_pandas(column)
     elif hasattr(column, "null_count") and hasattr(column, "is_null"):
         column = _from_nullable(column)
-    if isinstance(column, list | tuple):
-        return _from_list(column, steps)
+    if is_listlike(column):
+        return _from_list(list(column), steps)
     if isinstance(column, Ragged):
         value = as_value(column)
         assert value is not None
         return InputColumn(len(column), None, value._replace(sequence=column.sequence or None in column.shape[2:]))
-    array = column if is_masked_array(column) else np.asarray(column)
+    array = column if is_masked_array(column) else as_array(column)
     if array.ndim == 0:
+        as_value(column)  # A dict or another object gets its own message.
         raise SchemaError("a column has a first axis of records; use Writer.write for a single example")
     size, rows = len(array), None
     if is_masked_array(array):
@@ -166,7 +171,7 @@ def _from_pandas(series: Any) -> Any:
         return series.to_numpy()
     dtype = np.dtype(getattr(series.dtype, "numpy_dtype", object))
     values = series.to_numpy(dtype, na_value=0) if dtype.kind in "biuf" else series.to_numpy(object)
-    return np.ma.masked_array(values, series.isna().to_numpy())
+    return np.ma.masked_array(values, np.asarray(series.isna()))
 
 
 def _from_nullable(series: Any) -> Any:
@@ -187,7 +192,7 @@ def _from_list(items: Any, steps: bool) -> InputColumn:
         rows = np.flatnonzero([item is not None for item in items])
         items = [item for item in items if item is not None]
         types.remove(type(None))
-    if types == {int, float} or (len(types) == 1 and isinstance(items[0], _SCALARS)):
+    if types == {int, float} or (len(types) == 1 and isinstance(items[0], _SCALARS) and np.timedelta64 not in types):
         return InputColumn(size, rows, as_value(items) or [])
     if types == {np.ndarray} and len({item.dtype for item in items}) == 1 and items[0].dtype.kind not in "OSUT":
         dtype = dtypes.name_of(items[0].dtype)
@@ -197,4 +202,6 @@ def _from_list(items: Any, steps: bool) -> InputColumn:
     if len(present) < len(values):
         kept = np.flatnonzero([value is not None for value in values])
         rows = kept if rows is None else rows[kept]
+    if any(value.sequence for value in present):
+        present = [value._replace(sequence=True) for value in present]
     return InputColumn(size, rows, unify(present))

@@ -14,8 +14,10 @@ from .inference import Settled
 from .table import Column, Table
 from .traits import Trait, conform, depth, empty_value, merge
 
-# Columns take room for missing values too. They may take this much, or this many times what the values take.
-_MOST_FILLER = 1 << 28
+# Columns take room for missing values too. They may take this much, less if there are very many, or
+# this many times what the values take.
+_MOST_FILLER = 1 << 32
+_MOST_FILLER_OF_MANY, _MANY = 1 << 28, 1000
 _MOST_FILLER_RATIO = 100
 
 
@@ -47,7 +49,7 @@ def _check_filler(pieces: dict[str, list[tuple[int, Column]]], traits: dict[str,
         cell = 8 * (math.prod(trait.shape) if depth(trait) == 0 else 1)  # type: ignore[arg-type]
         present = sum([len(column.rows) for _, column in parts])
         filler, held = filler + cell * (size - present), held + cell * present
-    if filler > max(_MOST_FILLER, _MOST_FILLER_RATIO * held):
+    if filler > max(_MOST_FILLER_OF_MANY if len(pieces) > _MANY else _MOST_FILLER, _MOST_FILLER_RATIO * held):
         raise SchemaError(
             f"{len(pieces)} features over {size} records are so sparse that columns would be nearly all filler; "
             "iterate over a Reader, take smaller batches, or choose some with features=[...]"

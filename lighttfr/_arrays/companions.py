@@ -70,7 +70,10 @@ def from_list(values: Array, dtype: str) -> Array:
     if dtype == "uint64" or dtypes.is_time(dtype):
         return values.view(target)
     if dtypes.is_integer(dtype):
-        return dtypes.cast(values, "int64", dtype)
+        narrowed = values.astype(target)
+        if np.count_nonzero(narrowed != values):
+            raise DecodeError(f"its values do not fit {dtype}, which its {DTYPE} companion names")
+        return narrowed
     if dtype == "bfloat16" and values.dtype == np.float32:
         # A cast would give every NaN the same bits.
         return (values.view(np.uint32) >> 16).astype(np.uint16).view(target)

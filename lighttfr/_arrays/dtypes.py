@@ -78,7 +78,10 @@ def cast(array: Array, source: str, target: str, *, rounding: bool = True) -> Ar
         ticks = array.astype(np.int64) if is_time(source) else cast(array, source, "int64")
         return cast(ticks, "int64", target) if is_time(source) else ticks.astype(np.int64).view(target)
     with np.errstate(all="ignore"):
-        result = array.astype(numpy_dtype(target))
+        try:
+            result = array.astype(numpy_dtype(target))
+        except OverflowError:
+            raise SchemaError(f"{source} values cannot be taken as {target}") from None
         if rounding and list_kind(target) is Kind.FLOAT:
             changed = np.isinf(result) & np.isfinite(array)
         else:

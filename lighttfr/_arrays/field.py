@@ -92,6 +92,8 @@ def _parse_dtype(dtype: Any) -> Any:
         parsed = numpy_dtype(dtype) if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype)
     except TypeError:
         raise SchemaError(f"a Field's dtype is a NumPy dtype, 'bytes' or 'str'; got {dtype!r}") from None
+    if parsed.name in ("datetime64", "timedelta64"):
+        raise SchemaError(f"a time needs a unit, as in '{parsed.name}[ns]'")
     if parsed.kind in "SUT":
         return "bytes" if parsed.kind == "S" else "str"
     return numpy_dtype(dtypes.name_of(parsed))

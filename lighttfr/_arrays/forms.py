@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._bytes import Array
 from .._errors import SchemaError, TFRecordError, list_names, locate, warn
 from .._wire.lists import Kind
-from . import companions, dtypes
+from .._wire.tensor import MOST_DIMENSIONS
+from . import companions, dtypes, ragged
 from .field import (
     UNDECLARED,
     Field,
@@ -52,7 +54,8 @@ class Held(NamedTuple):
 class Chooser:
     def __init__(self, schema: Schema | None, encoding: str | None, plain: bool) -> None:
         self.schema = check_schema(schema)
-        self.has_named_dimensions = any(map(dimension_names, self.schema.values()))
+        self._shape_holders = {name for field in self.schema.values() for name in dimension_names(field)}
+        self.has_named_dimensions = bool(self._shape_holders)
         self.held: dict[str, Held] = {}
         self._encoding = check_encoding(encoding)
         self._plain = plain
@@ -77,7 +80,7 @@ class Chooser:
             return None
         if held and held.kind is Kind.FLOAT and not declared and dtypes.is_integer(dtype):
             dtype = "float64" if held.double or self._plain else "float32"
-        encoding = self._choose_encoding(field, dtype, len(shape) == int(sequence), held)
+        encoding = self._choose_encoding(name, dtype, len(shape) == int(sequence), held)
         form = Form(dtype, encoding, sequence, self._plain, rounding=bool(declared))
         if held and (held.kind, held.sequence) != (form.kind, sequence):
             raise _changed_kind(name, held, form)
@@ -99,19 +102,22 @@ class Chooser:
         for name, field in self.schema.items():
             try:
                 value = as_value(example.get(name), field.sequence) if dimension_names(field) else None
+                for holder, size in _named_sizes(field, self.shape_empty(name, value).data.shape) if value else ():
+                    given = as_value(result.get(holder))
+                    if given is None:
+                        result[holder] = size
+                    elif ragged.leaves(given.data).ravel().tolist() != size.ravel().tolist():
+                        raise SchemaError(f"its shape makes {holder!r} {size}, but {holder!r} says {given.data}")
             except TFRecordError as error:
                 raise locate(error, feature=name) from None
-            if value is None or field.shape is None:
-                continue
-            shape = value.data.shape
-            sizes = {field.shape: np.array(shape)} if isinstance(field.shape, str) else dict(zip(field.shape, shape))  # noqa: B905
-            for holder in filter(sizes.__contains__, dimension_names(field)):
-                given = as_value(result.get(holder))
-                if given is None:
-                    result[holder] = sizes[holder]
-                elif not np.array_equal(np.ravel(given.data), np.ravel(sizes[holder])):  # type: ignore[arg-type]
-                    raise SchemaError(f"its shape is {shape}, but {holder!r} says {given.data}", feature=name)
         return result
+
+    def shape_empty(self, name: str, value: Value) -> Value:
+        """`[]` as no rows of the declared shape."""
+        field = self.field(name)
+        if value.dtype or value.data.shape != (0,) or field.dtype is None or not isinstance(field.shape, tuple):
+            return value
+        return value._replace(data=np.empty([0, *(size if isinstance(size, int) else 0 for size in field.shape[1:])]))
 
     def warn_of_overflow(self, name: str) -> None:
         if not self._warned:
@@ -119,7 +125,10 @@ class Chooser:
             kept = "is lost" if self._plain else "is kept exactly, but TensorFlow's FixedLenFeature sees inf"
             warn(f"feature {name!r}: a value too large for float32 {kept}; encoding='raw' stores doubles as they are")
 
-    def _choose_encoding(self, field: Field, dtype: str, scalar: bool, held: Held | None) -> str:
+    def _choose_encoding(self, name: str, dtype: str, scalar: bool, held: Held | None) -> str:
+        field = self.field(name)
+        if name in self._shape_holders:
+            return "list"
         if dtype in dtypes.TEXT:
             return "tensor" if field.encoding == "tensor" else "list"
         # TensorFlow has no tensors of times.
@@ -145,9 +154,22 @@ def convert(value: Value, form: Form) -> Value:
     return value.cast(form.dtype, rounding=form.rounding)
 
 
+def _named_sizes(field: Field, shape: Shape) -> list[tuple[str, Array]]:
+    if None in shape:
+        raise SchemaError("steps of unequal length have no shape for other features to hold")
+    if isinstance(field.shape, str):
+        return [(field.shape, np.array(shape, np.int64))]
+    pairs = zip(field.shape or (), shape, strict=False)
+    return [(holder, np.array(size, np.int64)) for holder, size in pairs if isinstance(holder, str)]
+
+
 def _check_shape(field: Field, shape: Shape, sequence: bool, untyped: bool) -> None:
     if sequence and (not shape or None in shape[2:]):
         raise SchemaError("a feature list needs a first axis of steps, which may differ only in their own first axis")
+    if sequence and None in shape and 0 in shape[2:]:
+        raise SchemaError("the lengths of uneven steps cannot be stored if their rows hold no values")
+    if len(shape) > MOST_DIMENSIONS:
+        raise SchemaError(f"a value has {len(shape)} dimensions, and the limit is {MOST_DIMENSIONS}")
     if isinstance(field.shape, tuple):
         pattern = tuple(size if isinstance(size, int) else None for size in field.shape)
         # `[]` is no rows of any shape.
@@ -159,9 +181,9 @@ def _changed_kind(name: str, held: Held, form: Form) -> SchemaError:
     if held.sequence != form.sequence:
         was, now, field = "plain feature", "feature list", Field(sequence=True)
     else:
-        raw = "raw" if form.kind is Kind.BYTES and form.dtype not in dtypes.TEXT else None
+        raw = "raw" if Kind.BYTES in (held.kind, form.kind) and form.dtype not in dtypes.TEXT else None
         was, now, field = str(held.kind), f"{form.kind} ({form.dtype})", Field(form.dtype, encoding=raw)
     return SchemaError(
         f"this value would change it from {was} to {now}, and TensorFlow cannot parse a file that mixes "
-        f"them; convert the value, or start the file with schema={{{name!r}: {field!r}}}"
+        f"them; convert the value, or write the whole file with schema={{{name!r}: {field!r}}}"
     )

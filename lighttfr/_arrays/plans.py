@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._bytes import Array
-from .._errors import SchemaError
+from .._errors import DecodeError, SchemaError
 from .._wire import tensor
 from .._wire.lists import Kind, Stored
 from . import companions, dtypes, ragged
@@ -61,7 +61,8 @@ def as_declared(values: Array, dtype: str, field: Field) -> tuple[Array, str]:
     """Values in the Field's dtype, if it has one. Text comes in as bytes, whatever `dtype` says."""
     target = dtype_name(field) or dtype
     if dtype in dtypes.TEXT and target in dtypes.TEXT:
-        return decode_text(values) if target == "str" else values, target
+        error = DecodeError if field.dtype is None else SchemaError
+        return decode_text(values, error) if target == "str" else values, target
     if dtype in dtypes.TEXT and values.size:
         raise SchemaError(f"it holds bytes, not {target}; if they are an array's, add encoding='raw' to the Field")
     return dtypes.cast(values, dtype, target), target

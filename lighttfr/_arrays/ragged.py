@@ -72,6 +72,10 @@ class Ragged:
         values = self.values.to_padded(fill) if isinstance(self.values, Ragged) else self.values
         lengths = np.diff(self.row_splits)
         padded = np.empty((len(self), lengths.max(initial=0), *values.shape[1:]), values.dtype)
+        if values.dtype.kind in "iu" and not (
+            np.iinfo(values.dtype).min <= fill <= np.iinfo(values.dtype).max and fill % 1 == 0
+        ):
+            raise ValueError(f"{values.dtype} cannot hold the fill value {fill!r}")
         padded.fill(fill)
         padded[np.arange(padded.shape[1]) < lengths[:, None]] = values
         return padded

@@ -12,7 +12,7 @@ from .._wire import tensor
 from .._wire.lists import Kind, Stored, kind_of
 from . import ragged
 from .companions import UNEVEN
-from .field import Field, Shape, literal_shape, resolve_shape
+from .field import Field, Shape, literal_shape, matches, resolve_shape
 from .plans import Notes, Plan, as_declared, declared_shape, flat_values, plan_for, stored_shape, tensor_in
 from .ragged import Ragged
 from .traits import ANY_ENCODING, Trait
@@ -75,8 +75,8 @@ def _shape_steps(
         if stored is not None:
             values = tensor.reshape(values, (len(counts), *stored))
         if not len(counts):
-            step = (stored or ()) if declared is None else tuple(size or 0 for size in declared)
-            return values.reshape(0, *step)
+            keeps_stored = declared is None or (stored is not None and matches(stored, declared))
+            return values if keeps_stored else values.reshape(0, *(size or 0 for size in declared or ()))
         return tensor.reshape(values, (len(counts), *resolve_shape(int(counts[0]), stored, declared)))
     if stored is not None and stored[:1] != (UNEVEN,):
         raise DecodeError(f"the steps differ in length, which the stored step shape {stored[:8]} does not allow")

@@ -46,7 +46,8 @@ def _merge_dtypes(a: Trait, b: Trait) -> str | None:
     if any(has_no_kind):
         return b.dtype if has_no_kind[0] else a.dtype
     # An empty object array cannot tell its writer that it is one of str.
-    if {a.dtype, b.dtype} == set(dtypes.TEXT) and 0 in ((a if a.dtype == "bytes" else b).shape or ()):
+    untold = a if a.dtype == "bytes" else b
+    if {a.dtype, b.dtype} == set(dtypes.TEXT) and (0 in (untold.shape or ()) or untold.encoding == ANY_ENCODING):
         return "str"
     return dtypes.promote(a.dtype, b.dtype) if a.dtype and b.dtype else None
 

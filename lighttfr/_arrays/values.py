@@ -1,12 +1,13 @@
 """What a user hands over as one value, made into an array. Bytes and str never pass through dtypes S or U."""
 
-from collections.abc import Sequence
+from array import array as TypedArray
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._bytes import Array
-from .._errors import SchemaError
+from .._errors import SchemaError, TFRecordError
 from . import dtypes, ragged
 from .ragged import Nested, Ragged
 
@@ -38,6 +39,18 @@ def is_masked_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) and hasattr(value, "mask")
 
 
+def is_listlike(value: Any) -> bool:
+    """A sequence of Python objects, which NumPy would make into dtype S or U if they are text."""
+    return isinstance(value, Sequence) and not isinstance(value, (*_STRINGS, range, TypedArray))
+
+
+def as_array(value: Any) -> Array:
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise SchemaError(f"NumPy cannot make an array of this {type(value).__name__}: {error}") from None
+
+
 def as_value(value: Any, steps: bool = False) -> Value | None:
     """None if the value is missing. `steps` allows a list whose items differ in length."""
     if value is None or type(value) is Value:
@@ -48,20 +61,17 @@ def as_value(value: Any, steps: bool = False) -> Value | None:
     if isinstance(value, Ragged):
         inner = _present(value.values)
         return Value(inner.dtype, ragged.unchecked(inner.data, value.row_splits), True)
-    if isinstance(value, list | tuple):
-        return _from_sequence(value, steps)
+    if is_listlike(value):
+        return _from_sequence(value if isinstance(value, list | tuple) else list(value), steps)
     if is_masked_array(value):
         mask = np.ma.getmaskarray(value)
         if mask.any() and not mask.all():
             raise SchemaError("a value is masked in part; only a whole record's value can be missing, so fill it")
         return None if mask.any() else as_value(value.data)
-    try:
-        array = np.asarray(value)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise SchemaError(f"NumPy cannot make an array of this {type(value).__name__}: {error}") from None
+    array = as_array(value)
     if array.dtype.kind not in "OSUT":
         return Value(dtypes.name_of(array.dtype), array)
-    if array.dtype == object and array.ndim == 0 and array is not value:
+    if array.dtype == object and array.ndim == 0 and array[()] is value:
         raise _unstorable(value)
     if not array.size:
         return Value("str" if array.dtype.kind in "UT" else "bytes", np.empty(array.shape, object))
@@ -83,17 +93,17 @@ def from_strings(items: Sequence[Any]) -> Value:
     return Value("bytes", ragged.objects(items if types == {bytes} else list(map(bytes, items))))
 
 
-def decode_text(strings: Array) -> Array:
+def decode_text(strings: Array, error: type[TFRecordError] = SchemaError) -> Array:
     try:
         return ragged.objects(list(map(bytes.decode, strings.reshape(-1).tolist()))).reshape(strings.shape)
     except UnicodeDecodeError:
-        raise SchemaError("the bytes are not UTF-8; declare Field('bytes')") from None
+        raise error("the bytes are not UTF-8; declare Field('bytes')") from None
 
 
 def unify(values: list[Value]) -> list[Value]:
     """Integers among floats become floats, as they do when they follow one in a Writer."""
     names = {value.dtype for value in values if value.dtype}
-    floats = sorted(names & {"float32", "float64"})
+    floats = sorted(names & {"float32", "float64"}) or sorted(filter(dtypes.is_complex, names))
     if not floats or not any(map(dtypes.is_integer, names)):
         return values
     return [v.cast(floats[-1], rounding=False) if v.dtype and dtypes.is_integer(v.dtype) else v for v in values]
@@ -102,7 +112,9 @@ def unify(values: list[Value]) -> list[Value]:
 def _unstorable(value: Any) -> SchemaError:
     if isinstance(value, int):
         return SchemaError("an integer needs more than 64 bits; store it as a str or a float")
-    advice = "give each part a name, such as 'a/b'" if isinstance(value, dict) else "pass numbers, bytes or str"
+    advice = "pass numbers, bytes, str, np.datetime64 or np.timedelta64"
+    if isinstance(value, Mapping):
+        advice = "give each part a name of its own, such as 'a/b'"
     return SchemaError(f"a {type(value).__name__} cannot be stored; {advice}")
 
 
@@ -124,13 +136,16 @@ def _from_sequence(items: Sequence[Any], steps: bool) -> Value:
 
 def _numbers(items: Sequence[Any]) -> Array | None:
     """The array that NumPy makes of a list, if that is one of numbers and none has changed on the way."""
-    if any(issubclass(kind, np.ndarray) and kind is not np.ndarray for kind in set(map(type, items))):
+    if _may_be_masked(items):
         return None
     try:
         array = np.asarray(items)
     except (TypeError, ValueError, RuntimeError):
         return None
     if array.dtype.kind in "OSUT" or not array.size:
+        return None
+    # Bringing times to one unit can overflow without a word.
+    if array.dtype.kind in "mM" and any(getattr(item, "dtype", object) != array.dtype for item in items):
         return None
     if array.dtype == np.float64 and np.count_nonzero(np.abs(array) >= _EXACT_IN_FLOAT64):
         originals = np.array(items, object).reshape(-1).tolist()
@@ -142,9 +157,21 @@ def _numbers(items: Sequence[Any]) -> Array | None:
     return array
 
 
+def _may_be_masked(items: Sequence[Any]) -> bool:
+    types = set(map(type, items))
+    if any(issubclass(kind, np.ndarray) and kind is not np.ndarray for kind in types):
+        return True
+    return bool(types & {list, tuple}) and _may_be_masked(
+        [x for item in items if type(item) in (list, tuple) for x in item]
+    )
+
+
 def _from_parts(parts: list[Value], steps: bool) -> Value:
     parts = unify(parts)
     names = {part.dtype for part in parts if part.dtype}
+    if names == set(dtypes.TEXT):
+        # An empty object array cannot say that it is one of str.
+        names = {part.dtype for part in parts if part.dtype and ragged.leaves(part.data).size} or {"str"}
     if len(names) > 1:
         raise SchemaError(f"the items are of several types: {', '.join(sorted(names))}")
     dtype = names.pop() if names else None

@@ -102,6 +102,7 @@ class RecordEncoder:
     def _as_value(self, name: str, given: Any) -> Any:
         try:
             value = as_value(given, self._chooser.is_sequence(name))
+            value = value and self._chooser.shape_empty(name, value)
         except TFRecordError as error:
             raise locate(error, feature=name) from None
         return value.data if value and value.dtype and not value.sequence and _is_plain_array(value.data) else value
@@ -151,7 +152,7 @@ def _as_mapping(example: Any) -> Mapping[str, Any]:
     if hasattr(example, "items"):
         return dict(example.items())
     advice = "RecordWriter takes serialized records" if isinstance(example, bytes) else "name it, as in {'x': value}"
-    raise SchemaError(f"an example maps names to values, and is no {type(example).__name__}; {advice}")
+    raise SchemaError(f"an example is a mapping of names to values, not {type(example).__name__}; {advice}")
 
 
 def _arrange(packers: list[Packer]) -> _Layout:

@@ -10,7 +10,7 @@ from typing import Any
 
 from .._errors import CorruptRecordError, Loss, TFRecordError, TruncatedRecordError, warn
 from .compression import SYNC_MARKER, Deflater, check_level, choose
-from .files import File
+from .files import AnyFile, File, OpenFile
 from .outputs import AtomicOutput, LocalOutput, open_output
 from .scan import Block, ignore, scan
 from .sink import Sink
@@ -45,6 +45,8 @@ def open_sink(
         if mode == "a" and isinstance(output, LocalOutput) and os.path.isfile(output.location):
             insist = str(compression).lower() != "infer"
             return _continue(output, chosen, insist, level, inspect)
+        if mode == "a" and hasattr(target, "seekable") and target.seekable():
+            _continue_object(target, output.path, inspect)
         return Sink(output, Deflater(chosen, level) if chosen else None).start()
     except BaseException:
         output.discard()
@@ -59,6 +61,25 @@ class _Survey:
     dropped: int
     deflater: Deflater | None
 
+    def warn(self, path: str) -> None:
+        if self.dropped:
+            warn(f"{path}: dropped {self.dropped} bytes of a torn or zero-filled tail at offset {self.end}")
+
+
+def _continue_object(stream: Any, path: str, inspect: Inspect | None) -> None:
+    """Check a file object's content, through its name if it cannot be read, and leave it at the end."""
+    if not stream.seek(0, os.SEEK_END):
+        return
+    stream.seek(0)
+    file = OpenFile(stream, path) if stream.readable() else File.local(path)
+    if not (stream.readable() or os.path.isfile(path)) or file.compression():
+        raise TFRecordError("this file object is compressed or cannot be read; append by the file's path", path=path)
+    survey = _survey(file, None, inspect)
+    survey.warn(path)
+    if survey.dropped:
+        stream.truncate(survey.end)
+    stream.seek(survey.end)
+
 
 def _continue(output: LocalOutput, chosen: str | None, insist: bool, level: int, inspect: Inspect | None) -> Sink:
     file = File(output.path, output.location)
@@ -66,8 +87,7 @@ def _continue(output: LocalOutput, chosen: str | None, insist: bool, level: int,
     survey = _survey(file, Deflater(found, level) if found else None, inspect)
     if survey.end and insist and found != chosen:
         raise TFRecordError(f"this file's compression is {found!r}, so {chosen!r} cannot be appended", path=file.path)
-    if survey.dropped:
-        warn(f"{file.path}: dropped {survey.dropped} bytes of a torn or zero-filled tail at offset {survey.end}")
+    survey.warn(file.path)
     if not survey.end:
         chosen = chosen if insist else found or chosen
         output.cut(0)
@@ -81,7 +101,7 @@ def _continue(output: LocalOutput, chosen: str | None, insist: bool, level: int,
     return Sink(output, survey.deflater, resumable=True)
 
 
-def _survey(file: File, deflater: Deflater | None, inspect: Inspect | None) -> _Survey:
+def _survey(file: AnyFile, deflater: Deflater | None, inspect: Inspect | None) -> _Survey:
     losses: list[Loss] = []
     end = 0
     for block in scan(file, on_loss=losses.append):
@@ -102,7 +122,7 @@ def _refusal(loss: Loss) -> TFRecordError:
     return CorruptRecordError(message, path=loss.path, offset=loss.offset)
 
 
-def _inflates(file: File) -> bool:
+def _inflates(file: AnyFile) -> bool:
     """Whether the compressed stream itself is sound. Zeros at its end are then its own."""
     with file.open() as stream:
         window = Window(stream)
@@ -111,7 +131,7 @@ def _inflates(file: File) -> bool:
     return window.fault is None
 
 
-def _is_torn(file: File, start: int, keep_zeros: bool = False) -> bool:
+def _is_torn(file: AnyFile, start: int, keep_zeros: bool = False) -> bool:
     """Whether the file, without the zeros at its end, is merely cut short."""
     try:
         for _ in scan(file, start=start, end=None if keep_zeros else max(start, _end_of_data(file))):
@@ -121,7 +141,7 @@ def _is_torn(file: File, start: int, keep_zeros: bool = False) -> bool:
     return True
 
 
-def _end_of_data(file: File) -> int:
+def _end_of_data(file: AnyFile) -> int:
     with file.open() as stream:
         end: int = stream.seek(0, os.SEEK_END)
         while end:

@@ -118,6 +118,11 @@ class OpenFile:
         finally:
             self._keeping = False
 
+    def measure(self) -> int:
+        """The size of one that can seek."""
+        self._stream.seek(0, os.SEEK_END)
+        return int(self._stream.tell()) - (self._origin or 0)
+
     def read_at(self, position: int, size: int) -> bytes:
         if self._origin is not None:
             if self._stream.tell() != self._origin + position:
@@ -147,6 +152,10 @@ class _Pass(io.RawIOBase):
         data = self._file.read_at(self._position, size)
         self._position += len(data)
         return data
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (self._file.measure() if whence == os.SEEK_END else 0)
+        return self._position
 
     def readinto(self, target: Any) -> int:
         data = self.read(len(target))

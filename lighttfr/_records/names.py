@@ -2,15 +2,17 @@
 
 import os
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from .compression import SUFFIXES
 
 INDEX_SUFFIXES = (".idx", ".index", ".tfindex")
 _RECORD_SUFFIXES = (".tfrecord", ".tfrecords", ".tfrec", ".tfr", ".record", ".records")
+# These come one a shard. A .spec is a TFRecord file, but of another message.
+_SIDE_SUFFIXES = (*INDEX_SUFFIXES, ".crc", ".md5", ".sha1", ".sha256", ".spec", ".dvc")
 _OTHER_SUFFIXES = (
-    *INDEX_SUFFIXES,
-    *(".crc", ".md5", ".sha1", ".sha256", ".lock", ".log", ".spec", ".dvc", ".ini", ".db"),
+    *(".lock", ".log", ".ini", ".db"),
     *(".json", ".jsonl", ".yaml", ".yml", ".toml", ".xml", ".csv", ".tsv", ".txt", ".pbtxt", ".labels", ".names"),
     *(".md", ".rst", ".html", ".pdf", ".py", ".ipynb", ".sh", ".png", ".jpg", ".jpeg"),
     *(".npy", ".npz", ".parquet", ".zip", ".tar", ".tar.gz"),
@@ -41,6 +43,8 @@ class Shard(NamedTuple):
 
 def split_suffix(path: str, compression: str | None = None) -> tuple[str, str]:
     """Where a shard's number goes in a path: "a.tfrecord.gz" gives "a" and ".tfrecord.gz". So do "a.gz" and "a"."""
+    if os.path.basename(path) in ("", os.curdir, os.pardir):
+        raise ValueError(f"shards need a name as well as a folder, such as {os.path.join(path, 'data.tfrecord')!r}")
     stem, packed = os.path.splitext(path)
     if packed.lower() not in SUFFIXES:
         stem, packed = path, ""
@@ -50,10 +54,12 @@ def split_suffix(path: str, compression: str | None = None) -> tuple[str, str]:
     return stem, ".tfrecord" + (packed or next((end for end, kind in SUFFIXES.items() if kind == compression), ""))
 
 
-def is_side_file(path: str) -> bool:
-    """Judged by name alone: by content, a shard with a damaged start would be left out too."""
+def is_side_file(path: str, holds_records: Callable[[str], bool]) -> bool:
+    """Only a name can exclude a file: by content, a shard with a damaged start would be left out too."""
     name = os.path.basename(path)
-    return name.startswith(".") or name.lower().endswith(_OTHER_SUFFIXES) or bool(_MARKER.fullmatch(name))
+    if name.startswith(".") or name.lower().endswith(_SIDE_SUFFIXES):
+        return True
+    return bool(name.lower().endswith(_OTHER_SUFFIXES) or _MARKER.fullmatch(name)) and not holds_records(path)
 
 
 def natural_order(path: str) -> tuple[list[str | int], str]:

@@ -184,10 +184,8 @@ class RemoteOutput(Output):
 
 
 def open_output(target: Any, mode: str, atomic: bool) -> Output:
-    """The output for a target. In mode "a" a local file is only opened and locked: see `append`."""
+    """The output for a target. In mode "a" it is only opened, and locked if it is a local file: see `append`."""
     if hasattr(target, "write"):
-        if mode == "a" and hasattr(target, "seekable") and target.seekable():
-            target.seek(0, os.SEEK_END)
         return Output(target, name_of(target))
     if not isinstance(target, str | os.PathLike):
         raise TypeError(f"a target is a path, a URL or a binary file object, not {type(target).__name__}")
@@ -195,7 +193,7 @@ def open_output(target: Any, mode: str, atomic: bool) -> Output:
     if filesystem is not None:
         return RemoteOutput(filesystem, path, mode, atomic)
     # Renaming over a device or a pipe would replace it.
-    if atomic and (os.path.isfile(path) or not os.path.exists(path)):
+    if atomic and os.path.basename(path) and (os.path.isfile(path) or not os.path.exists(path)):
         return AtomicOutput(path, mode)
     output = LocalOutput(path, mode)
     if mode == "w":

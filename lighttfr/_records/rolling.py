@@ -49,8 +49,8 @@ class RollingSink:
         if filesystem is not None:
             raise TFRecordError("shards roll in a local folder; upload each from on_shard", path=os.fspath(path))
         self._compression, self._level = choose(compression, self.path), check_level(level)
-        stem, self._suffix = split_suffix(os.path.abspath(self.path), self._compression)
-        self._folder, self._stem = os.path.split(stem)
+        stem, self._suffix = split_suffix(self.path, self._compression)
+        self._folder, self._stem = os.path.split(os.path.abspath(stem))
         self._limits, self._on_shard = limits, on_shard
         self.paths: list[str] = []
         self.closed = False
@@ -72,7 +72,6 @@ class RollingSink:
     def check_open(self) -> None:
         if self.closed:
             raise ValueError(f"{self.path}: the writer is closed")
-        self._raise_late_error()
         if self._sink:
             self._sink.check_open()
 
@@ -104,7 +103,7 @@ class RollingSink:
                 return
             try:
                 self._roll()
-                self._raise_late_error()
+                self.raise_late_error()
             finally:
                 self.discard()
 
@@ -145,7 +144,10 @@ class RollingSink:
         self._sink.discard()
         self._publish(self._finished)
         self._sink, self._records, self._size, self._deadline = None, 0, 0, math.inf
-        self._announce()
+        try:
+            self._announce()
+        except Exception as error:
+            self._late_error = error
 
     def _roll_when_idle(self, sink: Sink) -> None:
         with self._guard:
@@ -155,7 +157,8 @@ class RollingSink:
             except BaseException as error:
                 self._late_error = error
 
-    def _raise_late_error(self) -> None:
+    def raise_late_error(self) -> None:
+        """An error of `on_shard` or of the timer waits until the records in hand are all written."""
         error, self._late_error = self._late_error, None
         if error:
             raise error

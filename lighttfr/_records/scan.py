@@ -28,7 +28,7 @@ _OTHER_FORMATS = {
     b"<": "HTML or XML, such as the error page of a failed download",
     b"{": "JSON",
     b"\x93NUMPY": "a .npy file; `lighttfr convert` turns it into one",
-    b"PK\x03\x04": "a zip or .npz file",
+    b"PK\x03\x04": "a zip or .npz file; `lighttfr convert` turns an .npz into one",
     b"PAR1": "Parquet; `lighttfr convert` turns it into one",
     b"\x28\xb5\x2f\xfd": "Zstandard data; decompress it first",
     b"\x1f\x8b\x08": "data that was compressed twice; decompress it once",

@@ -7,16 +7,20 @@ import re
 import weakref
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from typing import IO, Any, TypeAlias
 
 from .._errors import MissingFileError, list_names, warn
 from .files import AnyFile, File, OpenFile, locate_path, name_of
-from .names import Shard, is_side_file, natural_order
+from .framing import HEADER, read_length
+from .names import Shard, is_side_file, natural_order, split_suffix
+from .window import Window
 
 Target: TypeAlias = str | os.PathLike[str] | IO[bytes]
 Source: TypeAlias = Target | Iterable[Target]
 
-_SHARD_COUNT = re.compile(r"(.*)@(\d+)(\.[^/\\]*)?", re.DOTALL)
+_SHARD_COUNT = re.compile(r"(.*[^/\\.])@(\d+)(\.[^/\\]*)?", re.DOTALL)
 
 
 class _LocalFileSystem:
@@ -116,12 +120,19 @@ def _expand(filesystem: _FileSystem, path: str) -> list[str]:
         nothing = "no TFRecord files match this pattern"
     else:
         raise MissingFileError("no such file or folder")
-    paths = [candidate for candidate in found if not is_side_file(candidate)]
+    paths = [candidate for candidate in found if not is_side_file(candidate, partial(_holds_records, filesystem))]
     if not paths:
         left_out = f"; left out by name: {list_names(map(os.path.basename, found), 5)}" if found else ""
         raise MissingFileError(nothing + left_out)
     _check_complete(paths, pattern)
     return paths
+
+
+def _holds_records(filesystem: _FileSystem, path: str) -> bool:
+    with suppress(OSError), filesystem.file(path).open() as stream:
+        start = Window(stream, end=1 << 12).bytes_at(0, HEADER).tobytes()
+        return len(start) == HEADER and read_length(start) is not None
+    return False
 
 
 def _numbered_shards(filesystem: _FileSystem, name: str, total: int, suffix: str) -> list[str]:
@@ -131,7 +142,8 @@ def _numbered_shards(filesystem: _FileSystem, name: str, total: int, suffix: str
         return []
     shards = {path: Shard.parse(os.path.basename(path)) for path in filesystem.list_files(folder or os.curdir)}
     counted = {path: shard for path, shard in shards.items() if shard and shard.total == total}
-    exact = [path for path, shard in counted.items() if shard.stem + shard.suffix == base + suffix]
+    wanted = {base + suffix, "".join(split_suffix(base + suffix))}
+    exact = [path for path, shard in counted.items() if shard.stem + shard.suffix in wanted]
     found = exact or [path for path, shard in counted.items() if shard.stem == base and shard.suffix.endswith(suffix)]
     return found if folder else [os.path.basename(path) for path in found]
 

@@ -90,7 +90,8 @@ def _to_json(value: Any) -> Any:
         return np.asarray(value).astype(str if kind == "M" else np.int64).tolist()
     if kind == "O":
         return _to_json(value.tolist())
-    items = value.astype(np.float64).tolist()
+    with np.errstate(invalid="ignore"):  # Signalling NaNs.
+        items = value.astype(np.float64).tolist()
     return items if isinstance(items, list) and np.isfinite(value).all() else _to_json(items)
 
 

@@ -2,7 +2,9 @@
 
 import io
 import os
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 
@@ -15,6 +17,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line. Returns 0; 1 for an error or damage; 2 for wrong usage; 3 for a repair that lost data."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    if threading.current_thread() is threading.main_thread():
+        # So that being stopped cleans up as Ctrl-C does.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"lighttfr: warning: {message}")

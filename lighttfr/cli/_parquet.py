@@ -40,6 +40,10 @@ def export_records(sources: Sources, path: str, features: list[str] | None) -> i
     schema, total = scan.reader.schema, 0
     for name in names - schema.keys():
         raise SchemaError("too many new names appear late in the source; convert to JSON Lines", feature=name)
+    for name in (name for name, field in schema.items() if field.dtype is None):
+        raise SchemaError(
+            "its type differs between records, and a Parquet column has one; convert to JSON Lines", feature=name
+        )
     if not schema:
         raise TFRecordError("the source has no features, and a Parquet file needs a column")
     with ExitStack() as stack:

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 from ._sources import is_pipe, remote
@@ -12,7 +13,10 @@ from ._terminal import UsageError
 
 
 class Targets:
-    def __init__(self, force: bool) -> None:
+    """None may be one of the files in `protected`, even with `force`."""
+
+    def __init__(self, force: bool, protected: Sequence[str] = ()) -> None:
+        self._protected = set(map(os.path.realpath, protected))
         self._cleanup = ExitStack()
         self._force = force
         self._folders: dict[str | None, str] = {}
@@ -50,6 +54,8 @@ class Targets:
         url = remote(name)
         if not url and (os.path.isdir(name) or not os.path.basename(name)):
             raise OSError(errno.EISDIR, "this names a folder; name a file in it", name)
+        if os.path.realpath(name) in self._protected:
+            raise UsageError(f"{name} is the source; choose another target")
         if not self._force and (url[0].exists(url[1]) if url else os.path.isfile(name)):
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), name)
 

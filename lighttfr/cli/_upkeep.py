@@ -30,7 +30,7 @@ def repair(arguments: Namespace) -> int:
 
 
 def index(arguments: Namespace) -> None:
-    with Sources(arguments.sources) as sources, Targets(arguments.force) as targets:
+    with Sources(arguments.sources) as sources, Targets(arguments.force, arguments.sources) as targets:
         reader = RecordReader(sources.rewound())
         for path, compression in zip(reader.paths, reader.compressions, strict=True):
             if compression:
