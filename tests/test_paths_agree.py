@@ -118,3 +118,13 @@ def test_both_encoders_give_protobufs_bytes_and_read_back(seed):
     check_values(payloads)
     check_values([*payloads, *(mutate(rng, payload) for payload in payloads[:5])])
     assert_same(loaded(saved(loaded(data))), loaded(data))
+
+
+@pytest.mark.parametrize("bits", [7, 21, 28, 29, 56, 57, 63, 64])
+def test_long_runs_of_integers_of_every_width(bits):
+    rng = np.random.default_rng(bits)
+    values = (rng.integers(0, 2**bits, 120_000, np.uint64) >> rng.integers(0, bits, 120_000, np.uint64)).view(np.int64)
+    column = lighttfr.Ragged(values, np.sort([0, *rng.integers(120_000, size=99), 120_000]))
+    data = saved({"x": column}, plain=True)
+    assert unframe(data) == [example(x=row or int) for row in column.to_list()]
+    assert_same(loaded(data)["x"], column)

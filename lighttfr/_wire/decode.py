@@ -6,6 +6,7 @@ Only the plain layout of `entries` is understood, in any key order. A record tha
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -87,9 +88,8 @@ def _decode(records: Fields, wanted: Collection[str] | None) -> Decoded:
 
 def _by_key(heads: Heads, numbers: Array) -> list[tuple[int, slice]]:
     """Each key of entries that are sorted by key, and where it stands."""
-    counts = np.bincount(heads.keys, np.bincount(numbers, minlength=len(heads.keys))).astype(np.int64)
-    cuts = offsets_of(counts).tolist()
-    return [(key, slice(cuts[key], cuts[key + 1])) for key in np.flatnonzero(counts).tolist()]
+    cuts = heads.keys.take(numbers).searchsorted(np.arange(len(heads.names) + 1)).tolist()
+    return [(key, slice(start, stop)) for key, (start, stop) in enumerate(pairwise(cuts)) if start < stop]
 
 
 def _summarise(heads: Heads) -> _Features:

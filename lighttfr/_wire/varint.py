@@ -8,12 +8,13 @@ from functools import cache
 
 import numpy as np
 
-from .._bytes import PADDING, Array, Spans, windows
+from .._bytes import Array, Spans, windows
 
 LONGEST = 10
 
 _U64 = np.uint64
 _SMALL = [bytes([value]) for value in range(128)]
+_ZEROS = np.zeros(LONGEST, np.uint8)
 # Up to this many values, a Python loop beats the fixed cost of the array steps.
 _FEW = 24
 # Values in one pass, so that the temporaries stay in cache.
@@ -158,49 +159,66 @@ def read_if_single(spans: Spans) -> tuple[Array, Array]:
             (sizes < 10) | (data.take(starts + 8) >= 0x80)
         )
     words &= held
-    return single, _squeeze(words, word, spans, longest)
+    values = _squeeze(words, word)
+    return single, (values | _top_bytes(spans) if longest > 8 else values).astype(np.int64)
 
 
-def _read(spans: Spans, longest: int) -> Array:
-    word = _NARROW if longest <= 4 else _WIDE
-    words = _words_at(spans.data, spans.starts, word)
-    words &= word.data_bits.take(spans.sizes)
-    return _squeeze(words, word, spans, longest)
-
-
-def _squeeze(words: Array, word: _Word, spans: Spans, longest: int) -> Array:
-    """From the data bits of each varint's first word to its value."""
+def _squeeze(words: Array, word: _Word) -> Array:
+    """From the data bits of each varint's first word to their value, in place."""
     for moving, far, factor in reversed(word.steps):
-        words -= (words >> far & moving) * factor
-    if longest > 8:
-        data, starts, sizes = spans
-        ninth, tenth = data.take(starts + 8) & 0x7F, data.take(starts + 9) << 7
-        words |= (ninth * (sizes > 8) | tenth * (sizes > 9)).astype(_U64) << _U64(56)
-    return words.astype(np.int64)
+        moved = words >> far
+        moved &= moving
+        moved *= factor
+        words -= moved
+    return words
+
+
+def _top_bytes(spans: Spans) -> Array:
+    """What the ninth and tenth bytes add to each value."""
+    data, starts, sizes = spans
+    ninth, tenth = data.take(starts + 8) & 0x7F, data.take(starts + 9) << 7
+    top: Array = (ninth * (sizes > 8) | tenth * (sizes > 9)).astype(_U64) << _U64(56)
+    return top
 
 
 def unpack(data: Array, cuts: Array) -> tuple[Array, Array]:
     """The int64 values in `data`, and how many lie before each offset in `cuts`. Raises ValueError if malformed."""
     if data.max(initial=0) < 0x80:
         return data.astype(np.int64), cuts
-    is_last = data < 0x80
-    if not is_last[-1] or not is_last[cuts[cuts > 0] - 1].all():
+    is_start = np.ones(len(data) + 1, bool)
+    np.less(data, 0x80, out=is_start[1:])
+    if not is_start[-1] or not is_start[cuts].all():
         raise ValueError("a varint is cut short")
-    values, before = np.empty(np.count_nonzero(is_last), np.int64), np.zeros(len(cuts), np.int64)
-    padded = np.concatenate([data, np.zeros(PADDING, np.uint8)])
-    done = start = 0
-    while start < len(data):
-        ends = np.flatnonzero(is_last[start : start + 2 * _CHUNK])
-        ends += 1
-        starts = np.concatenate([[0], ends[:-1]])
-        if not len(ends) or (longest := (sizes := ends - starts).max()) > LONGEST:
-            raise ValueError("a varint is too long")
-        stop = start + int(ends[-1])
-        values[done : done + len(ends)] = _read(Spans(padded[start : stop + PADDING], starts, sizes), longest)
-        inside = slice(*np.searchsorted(cuts, [start, stop], "right"))
-        before[inside] = done + np.searchsorted(ends, cuts[inside] - start, "right")
-        done, start = done + len(ends), stop
+    values, before = np.empty(np.count_nonzero(is_start) - 1, np.int64), np.zeros(len(cuts), np.int64)
+    done = 0
+    for start in range(0, len(data), 2 * _CHUNK):
+        stop = min(start + 2 * _CHUNK, len(data))
+        starts = np.flatnonzero(is_start[start:stop])
+        chunk = np.concatenate([data[start : stop + LONGEST], _ZEROS])
+        values[done : done + len(starts)] = _read_from(chunk, starts)
+        inside = slice(*cuts.searchsorted([start, stop], "right"))
+        before[inside] = done + starts.searchsorted(cuts[inside] - start)
+        done += len(starts)
     return values, before
+
+
+def _read_from(data: Array, starts: Array) -> Array:
+    """The varints at these offsets, in the narrowest word that holds them all."""
+    for word in (_NARROW, _WIDE):
+        words = _words_at(data, starts, word)
+        last_bits = ~words & word.more_bits[-1]
+        all_end = np.count_nonzero(last_bits) == len(words)
+        if all_end:
+            break
+    # Subtracting 1 sets all bits below the lowest, which is in the varint's last byte.
+    words &= (last_bits - word.dtype.type(1) ^ last_bits) & word.data_bits[-1]
+    values = _squeeze(words, word)
+    if not all_end:
+        goes_on = (last_bits == 0) & (data.take(starts + 8) >= 0x80)
+        if (goes_on & (data.take(starts + 9) >= 0x80)).any():
+            raise ValueError("a varint is too long")
+        values |= _top_bytes(Spans(data, starts, 8 + (last_bits == 0) + goes_on))
+    return values
 
 
 def _words_at(data: Array, starts: Array, word: _Word) -> Array:
