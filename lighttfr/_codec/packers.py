@@ -100,13 +100,15 @@ def _shortcut(name: str, form: Form, sample: Any, general: Pack) -> Pack | None:
         return None
     heads, exact_heads = _Heads(name, form.kind), _Heads(name + FLOAT64, Kind.BYTES)
     if type(sample) is np.ndarray:
-        return _array_shortcut(form, heads, exact_heads, general) if sample.dtype.isnative else None
+        return _array_shortcut(form, sample.nbytes, heads, exact_heads, general) if sample.dtype.isnative else None
     return _scalar_shortcut(form, type(sample), heads, exact_heads, general) if form.encoding == "list" else None
 
 
-def _array_shortcut(form: Form, heads: _Heads, exact_heads: _Heads, general: Pack) -> Pack | None:
+def _array_shortcut(form: Form, size: int, heads: _Heads, exact_heads: _Heads, general: Pack) -> Pack | None:
+    head = heads[size]
+
     def as_it_is(value: Any) -> Entries:
-        return (heads[value.nbytes] + value.tobytes(),)
+        return (head + value.tobytes(),)
 
     def integers(value: Any) -> Entries:
         body = varint.pack_to_bytes(value.astype(np.int64, copy=False).ravel())

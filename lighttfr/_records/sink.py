@@ -13,7 +13,8 @@ from .framing import Frames
 from .outputs import Output
 from .scan import Block
 
-_BUFFER_SIZE = 1 << 21
+# Small enough to stay in cache.
+_BUFFER_SIZE = 1 << 19
 # Its frame, and the Python object that holds it.
 _COST_OF_A_RECORD = 64
 
@@ -63,7 +64,9 @@ class Sink:
         """`data` must not change afterwards: it may be written while the caller goes on."""
         self.check_open()
         with self._failing_for_good():
-            self._drain(data, wait=self._buffered + len(data) < _BUFFER_SIZE // 4 or not self.output.is_own)
+            # Only compressing is slow enough to pay for a thread. The user's own objects stay on the user's.
+            is_slow = self._deflater is not None and self._buffered + len(data) >= _BUFFER_SIZE
+            self._drain(data, wait=not (is_slow and self.output.is_own))
 
     def flush(self, sync: bool = False) -> None:
         self.check_open()
