@@ -137,7 +137,7 @@ def chart(results):
         for name, value, goal in zip(names, values, goals, strict=True):
             axes.text(max(value, goal) * 1.08, name, f"{value:.1f}", va="center", fontsize=9)
         axes.axvline(1, color="grey", linewidth=1)
-        axes.set(xscale="log", xlim=(0.7, 200), title=JOBS[job].replace("`", ""))
+        axes.set(xscale="log", xlim=(0.5, 200), title=JOBS[job].replace("`", ""))
         axes.set_xticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
         axes.invert_yaxis()
         axes.spines[["top", "right"]].set_visible(False)
