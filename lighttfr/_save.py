@@ -10,7 +10,7 @@ from ._records.append import open_sink
 from ._records.compression import choose
 from ._records.names import Shard, split_suffix
 from ._records.sources import Target
-from ._writer import Encoding, send
+from ._writer import Encoding, Writer, send
 
 
 def save(
@@ -31,8 +31,14 @@ def save(
     columns: a mapping (an open .npz too), a structured array or a DataFrame. A column is an array whose first axis is
         the records, a masked array, a `Ragged`, or a list with a value or None for each record.
     shards: split the records in order over this many files, named by `shard_paths`.
-    The other options are those of `Writer`.
+    The other options are those of `Writer`. With mode="a" refused columns add nothing, but an I/O error may add some.
     """
+    if mode == "a" and shards is None:
+        stored: dict[str, Any] = {"schema": schema, "encoding": encoding, "plain": plain}
+        packed: dict[str, Any] = {"compression": compression, "compression_level": compression_level}
+        with Writer(path, mode, max_record_size=max_record_size, **stored, **packed) as writer:
+            writer.write_batch(columns)
+        return
     is_stream = hasattr(path, "write")
     targets = [path] if shards is None else shard_paths(path, shards, compression=compression)  # type: ignore[arg-type]
     try:

@@ -46,6 +46,14 @@ def test_append_creates_and_continues(tmp_path, name):
         assert len(set(inodes)) == 1, "a file that was appended to once is continued in place"
 
 
+def test_save_appends(path):
+    for numbers in ([0, 1], [2]):
+        lighttfr.save(path, {"id": numbers}, mode="a")
+    with pytest.raises(lighttfr.SchemaError):
+        lighttfr.save(path, {"id": [0.5]}, mode="a")
+    assert ids(path) == [0, 1, 2]
+
+
 def test_append_goes_by_content_and_joins_members(path):
     path.write_bytes(b"".join(gzip.compress(frame(*part)) for part in ([b"a"], [], [b"b"])))
     with pytest.raises(TFRecordError, match="compression is 'gzip'"):

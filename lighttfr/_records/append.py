@@ -35,7 +35,7 @@ def open_sink(
     if mode not in ("w", "x", "a"):
         raise ValueError(f"mode must be 'w', 'x' or 'a'; got {mode!r}")
     if atomic and mode == "a":
-        raise ValueError("mode='a' cannot be all or nothing; use Writer(path, 'a').write_batch(columns)")
+        raise ValueError("mode='a' continues one file in place, so it goes with neither atomic=True nor shards")
     level = check_level(compression_level)
     chosen = choose(compression, os.fspath(target) if isinstance(target, str | os.PathLike) else None)
     if mode == "a" and chosen and hasattr(target, "write"):
