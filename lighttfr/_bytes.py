@@ -19,6 +19,20 @@ def windows(data: Array, dtype: Any) -> Array:
     return np.ndarray((len(data) - item.itemsize + 1,), item, data, strides=(1,))
 
 
+def words_at(data: Array, starts: Array, dtype: np.dtype[Any]) -> Array:
+    """`windows(data, dtype)[starts]` for unsigned words, by aligned reads, which are faster. `data` is padded."""
+    size = dtype.itemsize
+    if len(data) < 6 * len(starts):
+        return windows(data, dtype).copy().take(starts)
+    aligned = data[: len(data) // size * size].view(dtype)
+    indexes = starts >> size.bit_length() - 1
+    shifts = (starts.astype(dtype) & dtype.type(size - 1)) << dtype.type(3)
+    words: Array = aligned.take(indexes) >> shifts
+    # In NumPy, shifting by a word's whole width gives zero.
+    words |= aligned[1:].take(indexes) << dtype.type(8 * size) - shifts
+    return words
+
+
 def bytes_of(array: Array) -> Array:
     """An array's items as flat little-endian bytes in C order, copied only if they are not laid out so already."""
     if array.dtype.byteorder == ">" or not np.little_endian:
@@ -98,6 +112,8 @@ class Spans(NamedTuple):
     def join(self) -> Array:
         """The strings end to end, in a new array."""
         size = common(self.sizes)
+        if size == 4 and len(self.sizes) > 1000:
+            return words_at(self.data, self.starts, np.dtype("<u4")).view(np.uint8)
         if size:
             return windows(self.data, f"V{size}")[self.starts].view(np.uint8)
         if self._are_short():

@@ -63,9 +63,9 @@ def group_by_key(ids: Array, rows: Array) -> tuple[Array | None, Array]:
         return None, rows[:0]
     size = (int(ids.max()) + 1) * width
     if size <= 4 * len(cells):
-        grid = np.full(size, -1)
-        grid[cells] = np.arange(len(cells))
-        order = grid.compress(grid >= 0)
+        grid = np.full(size, -1, np.int32)
+        grid[cells] = np.arange(len(cells), dtype=np.int32)
+        order = grid.compress(grid >= 0).astype(np.int64)
         if len(order) == len(cells):
             return order, rows[:0]
     order = np.argsort(cells)

@@ -8,13 +8,13 @@ from functools import cache
 
 import numpy as np
 
-from .._bytes import Array, Spans, windows
+from .._bytes import PADDING, Array, Spans, words_at
 
 LONGEST = 10
 
 _U64 = np.uint64
 _SMALL = [bytes([value]) for value in range(128)]
-_ZEROS = np.zeros(LONGEST, np.uint8)
+_PADDING = np.zeros(PADDING, np.uint8)
 # Up to this many values, a Python loop beats the fixed cost of the array steps.
 _FEW = 24
 # Values in one pass, so that the temporaries stay in cache.
@@ -150,7 +150,7 @@ def read_if_single(spans: Spans) -> tuple[Array, Array]:
     data, starts, sizes = spans
     longest = sizes.max(initial=0)
     word = _NARROW if longest <= 4 else _WIDE
-    words = _words_at(data, starts, word)
+    words = words_at(data, starts, word.dtype)
     held = word.data_bits.take(sizes)
     top_bits = held << word.dtype.type(1) & ~held
     single = (words & top_bits == word.more_bits.take(sizes)) & (sizes > 0)
@@ -194,7 +194,7 @@ def unpack(data: Array, cuts: Array) -> tuple[Array, Array]:
     for start in range(0, len(data), 2 * _CHUNK):
         stop = min(start + 2 * _CHUNK, len(data))
         starts = np.flatnonzero(is_start[start:stop])
-        chunk = np.concatenate([data[start : stop + LONGEST], _ZEROS])
+        chunk = np.concatenate([data[start : stop + LONGEST], _PADDING])
         values[done : done + len(starts)] = _read_from(chunk, starts)
         inside = slice(*cuts.searchsorted([start, stop], "right"))
         before[inside] = done + starts.searchsorted(cuts[inside] - start)
@@ -205,7 +205,7 @@ def unpack(data: Array, cuts: Array) -> tuple[Array, Array]:
 def _read_from(data: Array, starts: Array) -> Array:
     """The varints at these offsets, in the narrowest word that holds them all."""
     for word in (_NARROW, _WIDE):
-        words = _words_at(data, starts, word)
+        words = words_at(data, starts, word.dtype)
         last_bits = ~words & word.more_bits[-1]
         all_end = np.count_nonzero(last_bits) == len(words)
         if all_end:
@@ -219,10 +219,3 @@ def _read_from(data: Array, starts: Array) -> Array:
             raise ValueError("a varint is too long")
         values |= _top_bytes(Spans(data, starts, 8 + (last_bits == 0) + goes_on))
     return values
-
-
-def _words_at(data: Array, starts: Array, word: _Word) -> Array:
-    # Gathering unaligned words is slow. Where they lie close together, aligning all of them first is quicker.
-    unaligned = windows(data, word.dtype)
-    words: Array = unaligned.copy().take(starts) if len(data) < 6 * len(starts) else unaligned[starts]
-    return words
