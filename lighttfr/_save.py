@@ -34,9 +34,16 @@ def save(
     The other options are those of `Writer`. With mode="a" refused columns add nothing, but an I/O error may add some.
     """
     if mode == "a" and shards is None:
-        stored: dict[str, Any] = {"schema": schema, "encoding": encoding, "plain": plain}
-        packed: dict[str, Any] = {"compression": compression, "compression_level": compression_level}
-        with Writer(path, mode, max_record_size=max_record_size, **stored, **packed) as writer:
+        with Writer(
+            path,
+            mode,
+            schema=schema,
+            encoding=encoding,
+            plain=plain,
+            compression=compression,
+            compression_level=compression_level,
+            max_record_size=max_record_size,
+        ) as writer:
             writer.write_batch(columns)
         return
     is_stream = hasattr(path, "write")

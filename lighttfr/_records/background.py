@@ -1,4 +1,4 @@
-"""Overlapping I/O, zlib and CRCs, which all free the GIL, with the work of the calling thread."""
+"""Overlapping zlib and downloads, which free the GIL, with the work of the calling thread."""
 
 import threading
 from collections.abc import Callable, Iterator
