@@ -15,6 +15,7 @@ from ._errors import (
     TFRecordWarning,
     TruncatedRecordError,
 )
+from ._follow import follow
 from ._reader import Reader, load
 from ._record_reader import RecordReader, count
 from ._recovery import Report, repair, verify
@@ -45,6 +46,7 @@ __all__ = [
     "count",
     "decode",
     "encode",
+    "follow",
     "load",
     "parse_tensor",
     "repair",

@@ -16,6 +16,7 @@ from ._bytes import Array
 from ._codec.decoder import Decoder
 from ._codec.sample import Sample
 from ._errors import TFRecordError, locate
+from ._records.forks import only_in_this_process
 from ._records.framing import size_limit
 from ._records.index import format_index
 from ._records.lookup import Lookup
@@ -79,6 +80,9 @@ class Dataset:
         return [row for table in self._tables(numbers, "examples") for row in to_examples(table, self._settle())]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
+        return only_in_this_process(self._examples_in_order())
+
+    def _examples_in_order(self) -> Iterator[dict[str, Any]]:
         for block in self._lookup.scan():
             for _, table in self._decoder.tables(block):
                 self._settle().see(table, "examples")

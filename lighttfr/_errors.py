@@ -59,6 +59,18 @@ class MissingFileError(TFRecordError, FileNotFoundError):
     """A source names nothing, or one of its shards is absent."""
 
 
+class FileChangedError(TFRecordError):
+    """A file was replaced or rewritten while it was being read."""
+
+
+class FileShrankError(FileChangedError, TruncatedRecordError):
+    """A file is shorter than it was when reading began."""
+
+
+class CannotRenameError(TFRecordError, OSError):
+    """The file system cannot rename, so a file cannot be written aside and then put in its place."""
+
+
 class TFRecordWarning(UserWarning):
     """The work went on, but something happened that you should know of."""
 

@@ -16,6 +16,7 @@ from ._codec.decoder import Decoder
 from ._codec.sample import Sample
 from ._errors import TFRecordError
 from ._record_reader import BlockReader
+from ._records.forks import only_in_this_process
 from ._records.parts import Piece
 from ._records.scan import Block, ignore
 from ._records.sources import Source
@@ -55,7 +56,8 @@ class Reader(BlockReader):
         return self._settle().fields()
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return chain.from_iterable(to_examples(table, self._settle()) for _, table in self._tables("examples"))
+        tables = self._tables("examples")
+        return only_in_this_process(chain.from_iterable(to_examples(table, self._settle()) for _, table in tables))
 
     def batches(self, size: int, drop_last: bool = False, *, max_bytes: int | None = None) -> Iterator[dict[str, Any]]:
         """Dicts of columns with `size` records each. The last may be shorter, unless `drop_last` leaves it out.
@@ -65,7 +67,7 @@ class Reader(BlockReader):
         size = operator.index(size)
         if size < 1:
             raise ValueError(f"a batch needs a size of 1 or more; got {size}")
-        return self._batches(size, drop_last, max_bytes or math.inf)
+        return only_in_this_process(self._batches(size, drop_last, max_bytes or math.inf))
 
     def _batches(self, size: int, drop_last: bool, max_bytes: float) -> Iterator[dict[str, Any]]:
         pending: list[Table] = []

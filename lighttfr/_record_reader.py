@@ -4,11 +4,13 @@ import copy
 import weakref
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from itertools import chain
 from typing import Any, TypeVar
 
 from ._errors import Loss, warn
 from ._records import parts
+from ._records.forks import only_in_this_process
 from ._records.framing import size_limit
 from ._records.scan import Block, OnLoss, ignore, scan
 from ._records.sources import Source, resolve
@@ -102,9 +104,9 @@ class BlockReader:
                 warn(f"skipped {loss}{last}")
 
         on_loss = note if self._skipping else None
-        blocks = (
-            block for piece in self._pieces() for block in parts.scan_piece(piece, self._limit, on_loss, batch_size)
-        )
+        # A pass reads the files as they are at its start, however late it comes to each.
+        pieces = [replace(piece, file=piece.file.pinned(thorough=False)) for piece in self._pieces()]
+        blocks = (block for piece in pieces for block in parts.scan_piece(piece, self._limit, on_loss, batch_size))
         self._passes.add(blocks)
         return chain(blocks, self._refuse_if_closed(blocks)), on_loss
 
@@ -144,7 +146,8 @@ class RecordReader(BlockReader):
         super().__init__(source, part, on_error, max_record_size)
 
     def __iter__(self) -> Iterator[bytes]:
-        return chain.from_iterable(block.payloads.to_list() for block in self._start_pass()[0])
+        blocks, _ = self._start_pass()
+        return only_in_this_process(chain.from_iterable(block.payloads.to_list() for block in blocks))
 
 
 def count(source: Source, **options: Any) -> int:

@@ -7,10 +7,11 @@ from typing import Any
 from ._arrays.field import Schema
 from ._errors import TFRecordError, locate
 from ._records.append import open_sink
+from ._records.buffer import WriteBuffer
 from ._records.compression import choose
 from ._records.names import Shard, split_suffix
 from ._records.sources import Target
-from ._writer import Encoding, Writer, send
+from ._writer import Encoding, Writer
 
 
 def save(
@@ -57,9 +58,11 @@ def save(
                 # What has gone to a file object cannot be taken back.
                 encoded = batch.encode_all_or_nothing() if is_stream else batch.encode(start, stop)
                 sinks.append(sink := open_sink(target, mode, compression, compression_level, atomic=True))
-                cleanup.callback(sink.discard)
-                send(encoded, sink)
-                sink.finish()
+                # Only compressing is slow enough to pay for a thread.
+                buffer = WriteBuffer(sink, threaded=sink.compresses)
+                cleanup.callback(buffer.discard)
+                buffer.write_all(encoded)
+                buffer.finish()
             for sink in sinks:
                 sink.output.publish()
     except TFRecordError as error:

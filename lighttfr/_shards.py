@@ -6,7 +6,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ._arrays.field import Schema
+from ._records.buffer import check_flush_seconds
 from ._records.rolling import Limits, RollingSink
+from ._records.rolling_buffer import RollingBuffer
 from ._writer import Encoding, ExampleWriter
 
 
@@ -18,7 +20,8 @@ class ShardWriter(ExampleWriter):
 
     max_records, max_bytes, max_seconds: the limits of one shard. Bytes count before compression, and seconds from its
         first record.
-    on_shard: called with the path of each finished shard; from a timer thread if it was finished while idle.
+    on_shard: called with the path of each finished shard; from a timer thread if its age finished it.
+    keep_bytes: after each roll, delete the oldest finished shards until the rest take no more than this on disk.
     The other options are those of `Writer`.
     """
 
@@ -36,24 +39,30 @@ class ShardWriter(ExampleWriter):
         compression: str | None = "infer",
         compression_level: int | None = None,
         max_record_size: int | None = None,
+        flush_seconds: float | None = None,
+        keep_bytes: int | None = None,
     ) -> None:
         counts = [math.inf if limit is None else math.floor(limit) for limit in (max_records, max_bytes)]
         limits = [*counts, math.inf if max_seconds is None else max_seconds]
         if not (limits[0] >= 1 and limits[1] >= 1 and limits[2] > 0):
             raise ValueError("max_records, max_bytes and max_seconds must be positive")
+        if keep_bytes is not None and not keep_bytes > 0:
+            raise ValueError(f"keep_bytes must be positive; got {keep_bytes!r}")
+        check_flush_seconds(flush_seconds)
         encoders = Encoding(schema, encoding, plain, max_record_size)
-        self._shards = RollingSink(path, Limits(*limits), on_shard, compression, compression_level, encoders.learn)
-        super().__init__(self._shards, encoders)
+        self._shards = RollingSink(path, Limits(*limits), compression, compression_level, encoders.learn)
+        self._rolling = RollingBuffer(self._shards, on_shard, keep_bytes, flush_seconds)
+        super().__init__(self._rolling, encoders)
 
     def write(self, example: Mapping[str, Any]) -> None:
         """As in `Writer`. If `on_shard` fails, its error is raised after the record is written."""
         super().write(example)
-        self._shards.raise_late_error()
+        self._rolling.raise_late_error()
 
     def write_batch(self, columns: Any) -> None:
         """As in `Writer`. If `on_shard` fails, its error is raised after all the records are written."""
         super().write_batch(columns)
-        self._shards.raise_late_error()
+        self._rolling.raise_late_error()
 
     @property
     def paths(self) -> list[str]:

@@ -1,9 +1,7 @@
 """Writing payloads, examples and columns to one file."""
 
-import os
-import threading
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from ._arrays.field import Schema
@@ -13,57 +11,58 @@ from ._codec.decoder import learn_kinds
 from ._codec.record_encoder import RecordEncoder
 from ._errors import TFRecordError, locate, warn
 from ._records.append import open_sink
-from ._records.framing import Frames, check_size, size_limit
-from ._records.rolling import RollingSink
+from ._records.buffer import WriteBuffer, check_flush_seconds
+from ._records.framing import check_size, size_limit
 from ._records.scan import Block
-from ._records.sink import Sink
 from ._records.sources import Target
 
-_Self = TypeVar("_Self", bound="SinkWriter")
+_Self = TypeVar("_Self", bound="BaseWriter")
 
 
-class SinkWriter:
+class BaseWriter:
     """What all writers share: flushing and closing, also when the user forgets to."""
 
-    def __init__(self, sink: Sink | RollingSink, atomic: bool) -> None:
-        self._sink = sink
+    def __init__(self, buffer: WriteBuffer, atomic: bool) -> None:
+        self._buffer = buffer
         self._atomic = atomic
-        self._guard = threading.RLock()
-        self._finalizer = weakref.finalize(self, _close_forgotten, sink, os.getpid())
+        self._finalizer = weakref.finalize(self, _close_forgotten, buffer, atomic)
 
     @property
     def closed(self) -> bool:
         """Whether `close` has been called."""
-        return self._sink.closed
+        return self._buffer.closed
 
     def flush(self, sync: bool = False) -> None:
         """Make all records so far survive the death of this process, and with `sync` a power cut too."""
-        with self._guard:
-            self._sink.flush(sync)
+        self._buffer.flush(sync)
 
     def close(self) -> None:
-        """Finish the file. Closing again does nothing."""
-        with self._guard:
-            self._finalizer.detach()
-            self._sink.close()
+        """Finish the file. Closing again does nothing, and so does closing in a forked child."""
+        self._buffer.close()
+        self._finalizer.detach()
 
     def __enter__(self: _Self) -> _Self:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
         if failure and self._atomic:
-            self._sink.discard()
+            self._buffer.discard()
         self.close()
 
 
-def _close_forgotten(sink: Sink | RollingSink, process: int) -> None:
-    # A forked child has a copy of the buffer, which is the parent's to write.
-    if process == os.getpid():
-        sink.close()
-        warn(f"the writer of {sink.path} was never closed; use it in a `with` block", ResourceWarning)
+def _close_forgotten(buffer: WriteBuffer, atomic: bool) -> None:
+    if buffer.is_disowned or buffer.closed:
+        buffer.close()
+    elif atomic:
+        # Nothing says that it is complete: the program may be ending on an exception.
+        buffer.discard()
+        warn(f"the atomic writer of {buffer.path} was never closed, so its records are dropped; use a `with` block")
+    else:
+        buffer.close()
+        warn(f"the writer of {buffer.path} was never closed; use it in a `with` block", ResourceWarning)
 
 
-class RecordWriter(SinkWriter):
+class RecordWriter(BaseWriter):
     """Writes any payloads, given as bytes. The options are those of `Writer`."""
 
     def __init__(
@@ -75,9 +74,12 @@ class RecordWriter(SinkWriter):
         compression_level: int | None = None,
         max_record_size: int | None = None,
         atomic: bool = False,
+        flush_seconds: float | None = None,
     ) -> None:
+        check_flush_seconds(flush_seconds)
         self._limit = size_limit(max_record_size)
-        super().__init__(open_sink(target, mode, compression, compression_level, atomic=atomic), atomic)
+        sink = open_sink(target, mode, compression, compression_level, atomic=atomic)
+        super().__init__(WriteBuffer(sink, flush_seconds), atomic)
 
     def write(self, payload: bytes | bytearray | memoryview) -> None:
         """Add one record."""
@@ -85,9 +87,8 @@ class RecordWriter(SinkWriter):
         try:
             check_size(len(data), self._limit)
         except TFRecordError as error:
-            raise locate(error, path=self._sink.path) from None
-        with self._guard:
-            self._sink.write(data)
+            raise locate(error, path=self._buffer.path) from None
+        self._buffer.write(data)
 
 
 def _flat_bytes(payload: Any) -> bytes:
@@ -119,38 +120,32 @@ class Encoding:
         return Batch(columns, self._chooser, self.records, self._limit)
 
 
-def send(encoded: Iterable[Frames | bytes], sink: Sink | RollingSink) -> None:
-    for item in encoded:
-        if isinstance(item, Frames):
-            sink.write_frames(item)
-        else:
-            sink.write(item)
+class ExampleWriter(BaseWriter):
+    """What `Writer` and `ShardWriter` share: encoding examples and columns."""
 
-
-class ExampleWriter(SinkWriter):
-    def __init__(self, sink: Sink | RollingSink, encoding: Encoding, atomic: bool = False) -> None:
-        super().__init__(sink, atomic)
+    def __init__(self, buffer: WriteBuffer, encoding: Encoding, atomic: bool = False) -> None:
+        super().__init__(buffer, atomic)
         self._encoding = encoding
         self._encode = encoding.records.encode
 
     def write(self, example: Mapping[str, Any]) -> None:
         """Add one record. If it is refused, nothing is written and the writer stays usable."""
-        with self._guard:
+        with self._buffer.guard:
             try:
                 payload = self._encode(example)
             except TFRecordError as error:
-                raise locate(error, path=self._sink.path) from None
-            self._sink.write(payload)
+                raise locate(error, path=self._buffer.path) from None
+            self._buffer.write(payload)
 
     def write_batch(self, columns: Any) -> None:
         """Add a record for each row of these columns, given as for `save`. If one is refused, none is written."""
-        with self._guard:
-            self._sink.check_open()
+        with self._buffer.guard:
+            self._buffer.check_open()
             try:
                 encoded = self._encoding.batch(columns).encode_all_or_nothing()
             except TFRecordError as error:
-                raise locate(error, path=self._sink.path) from None
-            send(encoded, self._sink)
+                raise locate(error, path=self._buffer.path) from None
+            self._buffer.write_all(encoded)
 
 
 class Writer(ExampleWriter):
@@ -165,6 +160,7 @@ class Writer(ExampleWriter):
     compression_level: 0 to 9; the default is 6.
     max_record_size: lowers the limit of 2 GiB.
     atomic: the file appears only on `close`, and not at all if a `with` block ends in an exception.
+    flush_seconds: flush and sync each record within about this long, from a timer thread.
     """
 
     def __init__(
@@ -179,7 +175,9 @@ class Writer(ExampleWriter):
         compression_level: int | None = None,
         max_record_size: int | None = None,
         atomic: bool = False,
+        flush_seconds: float | None = None,
     ) -> None:
+        check_flush_seconds(flush_seconds)
         encoders = Encoding(schema, encoding, plain, max_record_size)
         sink = open_sink(target, mode, compression, compression_level, atomic=atomic, inspect=encoders.learn)
-        super().__init__(sink, encoders, atomic)
+        super().__init__(WriteBuffer(sink, flush_seconds), encoders, atomic)

@@ -4,11 +4,13 @@ import errno
 import gzip
 import io
 import os
+import queue
 import signal
 import stat
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -89,7 +91,7 @@ def test_append_says_how_much_it_dropped(path):
         b"hi\n",
         b"a,b\n" * 9,
         b"\x89PNG\r\n\x1a\n",
-        gzip.compress(b"text"),
+        gzip.compress(b"text", mtime=0),
         frame(b"no Example"),
         frame(ten_records()[0])[:30] + frame(ten_records()[1]),
     ],
@@ -276,3 +278,82 @@ def test_append_to_a_file_object_makes_the_same_checks(path, mode):
         with open(path, mode) as file, pytest.raises(TFRecordError):
             Writer(file, "a")
         assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize("ending", ["1 / 0", "sys.exit(1)", "del writer"])
+def test_an_atomic_writer_that_is_never_closed_leaves_the_old_file(path, ending):
+    lighttfr.save(path, {"id": range(100)})
+    script = (
+        f"import lighttfr, sys; writer = lighttfr.Writer(sys.argv[1], atomic=True); writer.write({{'id': 1}}); {ending}"
+    )
+    assert "its records are dropped" in python(script, path).stderr
+    assert (ids(path), os.listdir(path.parent)) == (list(range(100)), [path.name])
+
+
+@pytest.mark.parametrize("open_writer", [partial(Writer, atomic=True), Writer, lighttfr.ShardWriter])
+def test_a_writer_stays_in_its_folder_after_chdir(scratch, open_writer):
+    os.makedirs("a/b")
+    os.chdir("a")
+    lighttfr.save("log.tfrecord", {"id": [0]})
+    with open_writer("log.tfrecord") as writer:
+        writer.write({"id": 1})
+        os.chdir("b")
+    assert (1 in ids(scratch / "a"), os.listdir()) == (True, [])
+
+
+@pytest.mark.parametrize("kind", [Writer, RecordWriter, lighttfr.ShardWriter])
+@names
+def test_flush_seconds_syncs_new_records_although_nothing_more_is_written(tmp_path, monkeypatch, kind, name):
+    def records_on_disk():
+        return lighttfr.verify([path for path in tmp_path.iterdir() if not path.name.endswith(".count")]).records
+
+    synced = queue.SimpleQueue()
+    monkeypatch.setattr("lighttfr._records.outputs.sync_file", lambda _: synced.put(records_on_disk()))
+    with kind(tmp_path / name, flush_seconds=0.01) as writer:
+        for number in (1, 2):
+            writer.write(b"a" if kind is RecordWriter else {"id": number})
+            assert synced.get(timeout=60) == number
+        with pytest.raises(queue.Empty):
+            synced.get(timeout=0.1)
+        writer.write(b"a" if kind is RecordWriter else {"id": 3})
+    assert synced.get_nowait() == 3
+
+
+def refuse(code):
+    def call(*_, **__):
+        raise OSError(code, os.strerror(code))
+
+    return call
+
+
+def test_a_mount_that_cannot_sync_folders_or_set_permissions(path, monkeypatch):
+    fsync = os.fsync
+    monkeypatch.setattr(
+        os, "fsync", lambda d: (refuse(errno.EINVAL) if stat.S_ISDIR(os.fstat(d).st_mode) else fsync)(d)
+    )
+    monkeypatch.setattr(os, "chmod", refuse(errno.EPERM))
+    for number in range(2):
+        lighttfr.save(path, {"id": [number]})
+        with lighttfr.ShardWriter(path.parent / "log") as log:
+            log.write({"id": number})
+    assert ids(path.parent) == [1, 0, 1]
+
+
+@posix
+def test_a_folder_that_fails_to_sync_is_an_error(path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda d: refuse(errno.EIO)() if stat.S_ISDIR(os.fstat(d).st_mode) else None)
+    with Writer(path) as writer, pytest.raises(OSError, match="Input/output"):
+        writer.flush(sync=True)
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.EOPNOTSUPP, errno.EXDEV])
+def test_a_mount_that_cannot_rename_names_the_way_out(path, monkeypatch, code):
+    monkeypatch.setattr(os, "replace", refuse(code))
+    with pytest.raises(OSError, match=r"lighttfr.Writer.*URL") as caught:
+        lighttfr.save(path, {"id": [1]})
+    assert (isinstance(caught.value, TFRecordError), os.listdir(path.parent)) == (True, [])
+    with pytest.raises(OSError, match=r"lighttfr.Writer.*URL"), lighttfr.ShardWriter(path) as log:
+        log.write({"id": 1})
+    with Writer(path) as writer:
+        writer.write({"id": 1})
+    assert ids(path) == [1]

@@ -14,8 +14,8 @@ import lighttfr
 PACKAGE = Path(lighttfr.__file__).parent
 PUBLIC = {
     "": "CorruptRecordError Dataset DecodeError Field Loss Ragged Reader RecordReader RecordWriter Report SchemaError "
-    "ShardWriter TFRecordError TFRecordWarning TruncatedRecordError Writer count decode encode load parse_tensor "
-    "repair save serialize_tensor shard_paths verify",
+    "ShardWriter TFRecordError TFRecordWarning TruncatedRecordError Writer count decode encode follow load "
+    "parse_tensor repair save serialize_tensor shard_paths verify",
     "arrow": "from_arrow to_arrow",
     "cli": "main",
     "codegen": "tf_parser",

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -38,7 +39,7 @@ def test_rolls_by_records_and_names_only_whole_shards(tmp_path):
 
 def test_rolls_by_bytes(tmp_path):
     with ShardWriter(tmp_path / "new/log", max_bytes=1000) as log:
-        log.write_batch({"id": np.arange(100)})
+        log.write_batch({"id": range(100)})
         log.write({"id": 100, "pad": bytes(5000)})
         log.write({"id": 101})
     assert [os.path.getsize(path) for path in log.paths[:3]] == [992] * 3
@@ -123,3 +124,86 @@ def test_a_failed_on_shard_does_not_cut_a_batch_short(tmp_path):
     assert told == [log.paths[0], *log.paths]
     with pytest.raises(ValueError, match="a name as well"):
         ShardWriter(f"{tmp_path}/")
+
+
+def test_keep_bytes_deletes_only_its_own_oldest_shards(tmp_path):
+    lighttfr.save(tmp_path / "other-00000.tfrecord", {"id": range(99)})
+    with ShardWriter(tmp_path / "log", max_records=10) as log:
+        log.write_batch({"id": range(20)})
+    size, seen = os.path.getsize(log.paths[0]), []
+    with ShardWriter(
+        tmp_path / "log", max_records=10, keep_bytes=3 * size, on_shard=lambda p: seen.extend(*contents([p]))
+    ) as log:
+        log.write_batch({"id": range(20, 70)})
+        assert visible(tmp_path) == [*(f"log-0000{n}.tfrecord" for n in (4, 5, 6)), "other-00000.tfrecord"]
+    assert seen == list(range(20, 70))
+    ShardWriter(tmp_path / "log", keep_bytes=size).close()
+    assert visible(tmp_path) == ["log-00006.tfrecord", "other-00000.tfrecord"]
+
+
+def test_keep_bytes_warns_of_a_shard_that_on_shard_has_not_accepted(tmp_path):
+    log = ShardWriter(tmp_path / "log", max_records=1, keep_bytes=40, on_shard=lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        log.write({"id": 0})
+    with pytest.warns(lighttfr.TFRecordWarning, match="not accepted.*log-00000"), pytest.raises(ZeroDivisionError):
+        log.write({"id": 1})
+    log.close()
+    assert visible(tmp_path) == ["log-00001.tfrecord"]
+
+
+def test_records_are_taken_and_flushed_while_the_timer_is_in_on_shard(tmp_path):
+    entered, may_return = threading.Event(), threading.Event()
+    upload = lambda _: (entered.set(), may_return.wait(60))  # noqa: E731
+    with ShardWriter(tmp_path / "log", max_seconds=0.02, flush_seconds=0.01, on_shard=upload) as log:
+        log.write({"id": 0})
+        assert entered.wait(60)
+        log.write({"id": 1})
+        records = lighttfr.follow(tmp_path / "log", timeout=30)
+        assert [next(records), next(records)] == [{"id": 0}, {"id": 1}]
+        may_return.set()
+
+
+@pytest.mark.parametrize("limit", [{"max_records": 2}, {"max_seconds": 0.005}])
+def test_on_shard_may_flush_and_write(tmp_path, limit):
+    told, notes = [], []
+
+    def note(path):
+        log.flush()
+        if not log.closed and len(notes) < 5:
+            # From the timer, `close` may come between that test and the write.
+            with suppress(ValueError):
+                log.write({"id": -1 - len(notes)})
+                notes.append(-1 - len(notes))
+        told.append(path)
+
+    with ShardWriter(tmp_path / "log", on_shard=note, **limit) as log:
+        for number in range(20):
+            log.write({"id": number})
+            threading.Event().wait(0.002)
+    assert sorted(*contents([tmp_path])) == sorted([*notes, *range(20)])
+    assert told == log.paths
+    assert not list(tmp_path.glob(".*.open"))
+
+
+def test_a_write_from_on_shard_during_close_is_refused(tmp_path):
+    log = ShardWriter(tmp_path / "log", on_shard=lambda _: log.write({"id": -1}))
+    log.write({"id": 0})
+    with pytest.raises(ValueError, match="closed"):
+        log.close()
+    assert contents([tmp_path]) == [[0]]
+    assert not list(tmp_path.glob(".*.open"))
+
+
+def test_on_shard_may_close(tmp_path):
+    told = []
+    log = ShardWriter(tmp_path / "log", max_records=20, on_shard=lambda path: (log.close(), told.append(path)))
+    log.write_batch({"id": range(30)})
+    assert contents(told) == [list(range(20)), list(range(20, 30))]
+    ShardWriter(tmp_path / "log").close()
+
+
+@pytest.mark.parametrize("option", ["keep_bytes", "flush_seconds"])
+def test_refuses_an_option_that_is_not_positive(tmp_path, option):
+    with pytest.raises(ValueError, match=option):
+        ShardWriter(tmp_path / "log", **{option: 0})
+    assert os.listdir(tmp_path) == []

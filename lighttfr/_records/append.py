@@ -8,18 +8,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .._errors import CorruptRecordError, Loss, TFRecordError, TruncatedRecordError, warn
+from .._errors import CorruptRecordError, Loss, TFRecordError, warn
 from .compression import SYNC_MARKER, Deflater, check_level, choose
 from .files import AnyFile, File, OpenFile
 from .outputs import AtomicOutput, LocalOutput, open_output
 from .scan import Block, ignore, scan
 from .sink import Sink
 from .system import sync_folder
-from .window import Window
+from .torn import end_of_data, is_merely_torn
 
 Inspect = Callable[[Block], None]
 
-_CHUNK = 1 << 16
+# The last flush is looked for this far from the end of the file.
+_FLUSH_SEARCH = 1 << 20
 
 
 def open_sink(
@@ -112,7 +113,7 @@ def _survey(file: AnyFile, deflater: Deflater | None, inspect: Inspect | None) -
         if deflater:
             deflater.account(block.framed())
         end = block.end
-    if losses and not (_is_torn(file, 0, keep_zeros=_inflates(file)) if deflater else _is_torn(file, end)):
+    if losses and not is_merely_torn(file, end, compressed=deflater is not None):
         raise _refusal(losses[0])
     return _Survey(end, sum(loss.size for loss in losses), deflater)
 
@@ -122,41 +123,11 @@ def _refusal(loss: Loss) -> TFRecordError:
     return CorruptRecordError(message, path=loss.path, offset=loss.offset)
 
 
-def _inflates(file: AnyFile) -> bool:
-    """Whether the compressed stream itself is sound. Zeros at its end are then its own."""
-    with file.open() as stream:
-        window = Window(stream)
-        while window.hold(window.stop, window.stop + 1):
-            pass
-    return window.fault is None
-
-
-def _is_torn(file: AnyFile, start: int, keep_zeros: bool = False) -> bool:
-    """Whether the file, without the zeros at its end, is merely cut short."""
-    try:
-        for _ in scan(file, start=start, end=None if keep_zeros else max(start, _end_of_data(file))):
-            pass
-    except TFRecordError as error:
-        return isinstance(error, TruncatedRecordError)
-    return True
-
-
-def _end_of_data(file: AnyFile) -> int:
-    with file.open() as stream:
-        end: int = stream.seek(0, os.SEEK_END)
-        while end:
-            start = stream.seek(max(0, end - _CHUNK))
-            if data := stream.read(end - start).rstrip(b"\0"):
-                return int(start) + len(data)
-            end = start
-    return 0
-
-
 def _flush_point(file: File, deflater: Deflater) -> int | None:
     """The offset just after the last flush, if the member can go on from there with every whole record in it."""
-    end = _end_of_data(file)
+    end = end_of_data(file)
     with file.open() as stream:
-        start: int = stream.seek(max(0, end - 16 * _CHUNK))
+        start: int = stream.seek(max(0, end - _FLUSH_SEARCH))
         marker: int = stream.read(end - start).rfind(SYNC_MARKER)
         point = start + marker + len(SYNC_MARKER)
         stream.seek(0)

@@ -64,6 +64,10 @@ class Inflater:
         return twin
 
     @property
+    def is_at_end_of_member(self) -> bool:
+        return self._zlib.eof
+
+    @property
     def fetched(self) -> int:
         return self.consumed + len(self._pending)
 

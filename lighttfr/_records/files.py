@@ -6,12 +6,14 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._errors import TFRecordError, require
 from .compression import detect
 from .framing import HEADER
+from .system import is_standard_file, regular_descriptor
+from .versions import Version, Watch
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+(://|::.*://)")
 
@@ -37,12 +39,16 @@ def name_of(stream: Any) -> str:
 
 @dataclass(frozen=True)
 class File:
-    """A file with a name. `path` is what users see; `location` is what opens it."""
+    """A file with a name. `path` is what users see; `location` is what opens it.
+
+    With a `version`, it ends where that version did, and reading it fails if it has changed in any way but by growing.
+    """
 
     path: str
     location: str
     filesystem: Any = None
     is_copy: bool = False
+    version: Version | None = None
 
     @staticmethod
     def local(path: str) -> "File":
@@ -53,9 +59,24 @@ class File:
         """Streaming works with every web server; ranges only with some."""
         return not self.location.startswith(("http://", "https://"))
 
+    def pinned(self, *, thorough: bool = True) -> "File":
+        """This file, held to the version that it has now. Unless `thorough`, that is done without opening it.
+
+        A file that is gone stays as it is, for reading to meet in its turn.
+        """
+        if self.version or self.filesystem is not None:
+            return self
+        try:
+            if not thorough:
+                return replace(self, version=Version.of(os.stat(self.location)))
+            with self.open() as stream:
+                return replace(self, version=stream.version)
+        except FileNotFoundError:
+            return self
+
     def open(self, *, seeking: bool = False) -> Any:
         if self.filesystem is None:
-            return open(self.location, "rb", buffering=0)
+            return _open_local(self)
         return self.filesystem.open(self.location, "rb", **({} if seeking or self.always_seeks else {"block_size": 0}))
 
     def can_seek(self) -> bool:
@@ -70,6 +91,8 @@ class File:
 
     def size(self) -> int | None:
         """Bytes on disk, if the file can tell."""
+        if self.version:
+            return self.version.size
         if self.filesystem is not None:
             size: int | None = self.filesystem.size(self.location)
             return size
@@ -83,6 +106,37 @@ class File:
     def keep_for_replay(self) -> Any:
         """A context in which reading does not use the file up."""
         return nullcontext()
+
+
+class _WatchedFile(io.FileIO):
+    """An open regular file that gives the bytes of one version, or fails."""
+
+    def watch(self, file: File) -> None:
+        self._watch = Watch(self.fileno(), file.path, file.version)
+        self.version = self._watch.version
+
+    def read(self, size: int | None = -1) -> bytes:
+        left = max(0, self.version.size - self.tell())
+        data = super().read(left if size is None or size < 0 else min(size, left))
+        self._watch.check()
+        return data
+
+    def readinto(self, target: Any) -> int:
+        count = super().readinto(memoryview(target)[: max(0, self.version.size - self.tell())])
+        self._watch.check()
+        return count
+
+
+def _open_local(file: File) -> Any:
+    if not file.version and not os.path.isfile(file.location):
+        return open(file.location, "rb", buffering=0)
+    stream = _WatchedFile(file.location)
+    try:
+        stream.watch(file)
+    except BaseException:
+        stream.close()
+        raise
+    return stream
 
 
 class OpenFile:
@@ -100,8 +154,12 @@ class OpenFile:
         self._kept = bytearray()
         self._keeping = False
 
+    def pinned(self, *, thorough: bool = True) -> "OpenFile":
+        return self
+
     def open(self, *, seeking: bool = False) -> "_Pass":
-        return _Pass(self)
+        descriptor = regular_descriptor(self._stream) if is_standard_file(self._stream) else None
+        return _Pass(self, None if descriptor is None else Watch(descriptor, self.path))
 
     def size(self) -> None:
         return None
@@ -144,12 +202,15 @@ class OpenFile:
 class _Pass(io.RawIOBase):
     """One pass over an OpenFile. Closing it leaves the user's object open."""
 
-    def __init__(self, file: OpenFile) -> None:
+    def __init__(self, file: OpenFile, watch: Watch | None) -> None:
         self._file = file
+        self._watch = watch
         self._position = 0
 
     def read(self, size: int = -1) -> bytes:
         data = self._file.read_at(self._position, size)
+        if self._watch:
+            self._watch.check()
         self._position += len(data)
         return data
 

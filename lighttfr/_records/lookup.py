@@ -46,7 +46,7 @@ class _Handle:
 class Lookup:
     def __init__(self, files: list[AnyFile], indexes: list[File] | bool, limit: int) -> None:
         self.files = [
-            file if isinstance(file, File) and file.can_seek() else self._copy_to_disk(file) for file in files
+            file.pinned() if isinstance(file, File) and file.can_seek() else self._copy_to_disk(file) for file in files
         ]
         self._limit = limit
         self._compressions = [file.compression() for file in self.files]

@@ -2,14 +2,24 @@
 
 import errno
 import os
-import stat
-import sys
 from contextlib import suppress
 from typing import Any
 
 from .._errors import TFRecordError
 from .files import locate_path, name_of
-from .system import lock_file, open_unnamed, regular_descriptor, sync_file, sync_folder, unlock_file
+from .forks import disown_after_fork
+from .system import (
+    OPEN_FILES_ARE_PINNED,
+    copy_permissions,
+    is_standard_file,
+    lock_file,
+    open_unnamed,
+    regular_descriptor,
+    rename,
+    sync_file,
+    sync_folder,
+    unlock_file,
+)
 
 _BINARY = getattr(os, "O_BINARY", 0)
 
@@ -22,6 +32,9 @@ class Output:
     def __init__(self, stream: Any, path: str) -> None:
         self.stream = stream
         self.path = path
+        # An object of the user's own making may be tied to the user's thread.
+        self.allows_threads = self.is_own or is_standard_file(stream)
+        disown_after_fork(self)
 
     def write(self, data: Any) -> None:
         view = memoryview(data)
@@ -29,6 +42,9 @@ class Output:
             # The user's object may keep what it is given, or take only bytes.
             written = self.stream.write(view if self.is_own else bytes(view))
             view = view[len(view) if written is None else written :]
+        if not self.is_own and is_standard_file(self.stream):
+            # What stayed in the file's buffer, a forked child would write once more as it exits.
+            self.stream.flush()
 
     def flush(self, sync: bool) -> None:
         if hasattr(self.stream, "flush"):
@@ -45,6 +61,9 @@ class Output:
 
     def discard(self) -> None:
         """Let go without finishing. Does nothing after `publish`."""
+
+    def disown(self) -> None:
+        """Let go in a forked child, leaving the file to the parent."""
 
 
 class LocalOutput(Output):
@@ -75,7 +94,9 @@ class LocalOutput(Output):
     def cut(self, size: int) -> None:
         """Drop all after `size` bytes, and write on from there."""
         if self._locked:
-            self.stream.truncate(size)
+            # Truncating sets the file's time even if it cuts nothing, and readers would take that for a rewrite.
+            if os.fstat(self.stream.fileno()).st_size != size or not size:
+                self.stream.truncate(size)
             self.stream.seek(size)
 
     def flush(self, sync: bool) -> None:
@@ -90,6 +111,10 @@ class LocalOutput(Output):
     def discard(self) -> None:
         if self._locked and not self.stream.closed:
             unlock_file(self.stream.fileno())
+        self.stream.close()
+
+    def disown(self) -> None:
+        # While the child had the descriptor, the lock would outlive a parent that is killed.
         self.stream.close()
 
 
@@ -124,7 +149,11 @@ class AtomicOutput(LocalOutput):
         """Lock the old file. Raises if it is being written, is read-only, or must not exist."""
         if self._exclusive:
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), self.path)
-        return self._lock or LocalOutput(self.path, "w", create=False)
+        try:
+            return self._lock or LocalOutput(self.location, "w", create=False)
+        except TFRecordError as error:
+            error.path = self.path
+            raise
 
     def finish(self) -> None:
         # Without this, a power cut could leave neither the old content nor the new.
@@ -137,14 +166,14 @@ class AtomicOutput(LocalOutput):
 
     def publish(self) -> None:
         if not os.path.exists(self.location):
-            os.replace(self._temporary, self.location)
+            rename(self._temporary, self.location)
             return
         old = self._claim()
         try:
-            os.chmod(self._temporary, stat.S_IMODE(os.stat(self.location).st_mode))
-            if sys.platform == "win32":
-                old.discard()  # An open file cannot be replaced there.
-            os.replace(self._temporary, self.location)
+            copy_permissions(self.location, self._temporary)
+            if OPEN_FILES_ARE_PINNED:
+                old.discard()
+            rename(self._temporary, self.location)
         finally:
             old.discard()
 
@@ -157,6 +186,8 @@ class AtomicOutput(LocalOutput):
 class RemoteOutput(Output):
     """A file behind an fsspec URL. An atomic one has a hidden name until `publish` moves it."""
 
+    is_own = True
+
     def __init__(self, filesystem: Any, path: str, mode: str, atomic: bool) -> None:
         url = filesystem.unstrip_protocol(path)
         if mode == "a":
@@ -167,6 +198,9 @@ class RemoteOutput(Output):
         folder, slash, name = path.rpartition("/")
         self._temporary = folder + slash + _temporary_name(name) if atomic else None
         super().__init__(filesystem.open(self._temporary or path, "wb"), url)
+
+    def write(self, data: Any) -> None:
+        self.stream.write(bytes(data))
 
     def finish(self) -> None:
         self.stream.close()
@@ -181,6 +215,11 @@ class RemoteOutput(Output):
         self.stream.close()
         if temporary:
             self._filesystem.rm_file(temporary)
+
+    def disown(self) -> None:
+        # fsspec uploads a file that is collected while it is open.
+        with suppress(AttributeError):
+            self.stream.closed = True
 
 
 def open_output(target: Any, mode: str, atomic: bool) -> Output:

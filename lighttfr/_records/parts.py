@@ -17,7 +17,7 @@ from .compression import Inflater, detect
 from .files import AnyFile, File, read_exactly
 from .framing import HEADER, find_headers
 from .index import follow_headers
-from .scan import Block, OnLoss, scan
+from .scan import GONE_OR_CHANGED, Block, OnLoss, lose_rest, scan
 
 # Up to this many files are opened to estimate their size after decompression.
 _MOST_PROBED = 1024
@@ -51,10 +51,12 @@ class Piece:
 
 
 def split(files: list[AnyFile], count: int) -> list[list[Piece]]:
-    sizes = [file.size() for file in files]
+    """The parts are of the files as they are now, so all of them read one version."""
     probe = len(files) <= _MOST_PROBED
+    files = [file.pinned(thorough=probe) for file in files]
+    sizes = list(map(_size_unless_gone, files))
     weights = [_weight(file, size) if probe else size or 1 for file, size in zip(files, sizes, strict=True)]
-    edges = offsets_of(np.array(weights)).astype(np.float64)
+    edges = offsets_of(np.array(weights, np.int64)).astype(np.float64)
     cuts = np.linspace(0, edges[-1], count + 1)
     after = np.searchsorted(edges, cuts).clip(1, len(files))
     nearest = np.where(cuts - edges[after - 1] < edges[after] - cuts, edges[after - 1], edges[after])
@@ -83,6 +85,14 @@ def without_sharing(parts: list[list[Piece]]) -> Iterator[list[Piece]]:
 
 
 def scan_piece(piece: Piece, limit: int, on_loss: OnLoss | None, multiple: int) -> Generator[Block, None, None]:
+    try:
+        yield from _scan_piece(piece, limit, on_loss, multiple)
+    except GONE_OR_CHANGED as error:
+        start, end = (int(share * (piece.size or 0)) for share in (piece.begin, piece.end))
+        lose_rest(piece.file, start, end, error, on_loss)
+
+
+def _scan_piece(piece: Piece, limit: int, on_loss: OnLoss | None, multiple: int) -> Generator[Block, None, None]:
     file, size = piece.file, piece.size or 0
     if piece.is_whole:
         yield from scan(file, limit, on_loss, multiple=multiple)
@@ -100,12 +110,22 @@ def scan_piece(piece: Piece, limit: int, on_loss: OnLoss | None, multiple: int) 
                 yield block.select(mine)
 
 
+def _size_unless_gone(file: AnyFile) -> int | None:
+    try:
+        return file.size()
+    except FileNotFoundError:
+        return None
+
+
 def _weight(file: AnyFile, size: int | None) -> int:
     """About how many bytes the file holds after decompression."""
     if not size:
         return 1
-    with file.open() as stream:
-        start = read_exactly(stream, 1 << 15)
+    try:
+        with file.open() as stream:
+            start = read_exactly(stream, 1 << 15)
+    except GONE_OR_CHANGED:
+        return size
     compression = detect(start[:HEADER])
     if compression is None:
         return size

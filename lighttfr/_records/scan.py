@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._bytes import Array, Spans
-from .._errors import CorruptRecordError, Loss, TFRecordError, TruncatedRecordError, locate
+from .._errors import CorruptRecordError, FileChangedError, Loss, TFRecordError, TruncatedRecordError, locate
 from . import framing
 from .background import read_ahead
 from .files import AnyFile, File
@@ -16,6 +16,8 @@ from .salvage import Salvager
 from .window import BLOCK_SIZE, Window
 
 OnLoss = Callable[[Loss], None]
+
+GONE_OR_CHANGED = (FileNotFoundError, FileChangedError)
 
 # Work on a block costs a fixed time for each feature, so large records get larger blocks and tiny ones smaller.
 _FEWEST_RECORDS = 512
@@ -82,6 +84,28 @@ def scan(
 
     Blocks try to end after a `multiple` of records, so that batches of that size need not be pieced together.
     """
+    reached = start
+    try:
+        for block in _scan(file.pinned(thorough=False), limit, on_loss, start, end, multiple):
+            reached = block.end
+            yield block
+    except GONE_OR_CHANGED as error:
+        lose_rest(file, reached, end, error, on_loss)
+
+
+def lose_rest(file: AnyFile, start: int, end: int | None, error: Exception, on_loss: OnLoss | None) -> None:
+    """Report what is left of a file that was deleted or changed as one loss. Without `on_loss`, raise the error."""
+    if on_loss is None:
+        raise locate(error, offset=start) if isinstance(error, TFRecordError) else error
+    if end is None:
+        end = file.version.size if isinstance(file, File) and file.version else start
+    cause = error.args[0] if isinstance(error, TFRecordError) else "the file was deleted after it was listed"
+    on_loss(Loss(file.path, start, max(0, end - start), cause))
+
+
+def _scan(
+    file: AnyFile, limit: int, on_loss: OnLoss | None, start: int, end: int | None, multiple: int
+) -> Generator[Block, None, None]:
     if end is None and file.filesystem is None:
         end = file.size()
     with file.open(seeking=start > 0) as stream:
@@ -167,12 +191,12 @@ class _Scanner:
         window, count = self._window, len(bounds) - 1
         indexes = None
         if self._index is not None:
-            indexes = np.arange(self._index, self._index + count)
+            indexes = np.arange(self._index, self._index + count, dtype=np.int64)
             self._index += count
         self._position = window.start + int(bounds[-1])
         window.block_size = self._next_block_size(int(bounds[-1] - bounds[0]) // count)
         payloads = Spans(window.data, bounds[:-1] + HEADER, np.diff(bounds) - OVERHEAD)
-        return Block(payloads, self._path, bounds[:-1] + window.start, indexes)
+        return Block(payloads, self._path, bounds[:-1].astype(np.int64) + window.start, indexes)
 
     def _next_block_size(self, mean_size: int) -> int:
         records = max(1, min(max(BLOCK_SIZE // mean_size, _FEWEST_RECORDS), _LARGEST_BLOCK // mean_size))

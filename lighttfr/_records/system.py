@@ -1,21 +1,110 @@
-"""Syncing, locking and nameless files: all that differs between operating systems."""
+"""Syncing, renaming, locking and nameless files: all that differs between operating systems and file systems."""
 
 import errno
+import io
 import os
 import stat
 import sys
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
+
+from .._errors import CannotRenameError
+
+# How network mounts, FUSE and FAT cards say that they have no such operation.
+_UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EPERM}
+# On Windows a file that anyone has open cannot be renamed or deleted.
+OPEN_FILES_ARE_PINNED = sys.platform == "win32"
+_SECONDS_TO_WAIT_FOR_READERS = 2.0
+
+
+@contextmanager
+def _if_supported() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in {*_UNSUPPORTED, errno.EACCES, errno.EBADF}:
+            raise
 
 
 def sync_folder(path: str) -> None:
-    """Make a file's name survive a power cut. Windows has no way to, and no need."""
+    """Make a file's name survive a power cut, where the system has a way to. Windows has none, and needs none."""
     if sys.platform != "win32":
-        descriptor = os.open(os.path.dirname(path) or os.curdir, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        with _if_supported():
+            descriptor = os.open(os.path.dirname(path) or os.curdir, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def copy_permissions(source: str, target: str) -> None:
+    with _if_supported():
+        os.chmod(target, stat.S_IMODE(os.stat(source).st_mode))
+
+
+def rename(source: str, target: str) -> None:
+    """Give a file another name in its folder, in one step, in place of any file that has it."""
+    try:
+        _when_not_in_use(lambda: os.replace(source, target))
+    except OSError as error:
+        if error.errno not in {*_UNSUPPORTED, errno.EXDEV}:
+            raise
+        refusal = CannotRenameError(
+            f"the file is written aside and then renamed, which this file system refuses ({error.strerror}); "
+            "write it in place with lighttfr.Writer, or name the store by its URL, such as s3://bucket/key",
+            path=target,
+        )
+        refusal.errno = error.errno
+        raise refusal from error
+
+
+def delete(path: str) -> None:
+    _when_not_in_use(lambda: os.unlink(path))
+
+
+def delete_unless_in_use(path: str) -> bool:
+    try:
+        os.unlink(path)
+    except PermissionError:
+        if not OPEN_FILES_ARE_PINNED:
+            raise
+        return False
+    return True
+
+
+def _when_not_in_use(action: Callable[[], None]) -> None:
+    """A follower or a virus scanner has a file open only for a moment, so it is worth waiting."""
+    deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_READERS
+    while OPEN_FILES_ARE_PINNED and time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return action()
+        time.sleep(0.005)
+    return action()
+
+
+def read_at(descriptor: int, offset: int, size: int) -> bytes:
+    """Up to `size` bytes of a regular file, leaving its position as it is."""
+    if sys.platform != "win32":
+        return os.pread(descriptor, size, offset)
+    position = os.lseek(descriptor, 0, os.SEEK_CUR)
+    try:
+        os.lseek(descriptor, offset, os.SEEK_SET)
+        return os.read(descriptor, size)
+    finally:
+        os.lseek(descriptor, position, os.SEEK_SET)
+
+
+@cache
+def machine_name() -> str:
+    return os.environ.get("COMPUTERNAME", "") if sys.platform == "win32" else os.uname().nodename
+
+
+def is_standard_file(stream: Any) -> bool:
+    """Whether this is a BytesIO or comes from `open`, so that using it runs none of the user's code."""
+    return type(getattr(stream, "raw", stream)) in (io.BytesIO, io.FileIO)
 
 
 def sync_file(descriptor: int) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._bytes import PADDING, Array, warm_allocator
-from .._errors import CorruptRecordError, TFRecordError, TruncatedRecordError
+from .._errors import CorruptRecordError, FileChangedError, TFRecordError, TruncatedRecordError
 from .compression import Inflater, detect
 from .files import read_exactly
 from .framing import HEADER
@@ -81,6 +81,8 @@ class Window:
             return count
         try:
             data = self._inflater.inflate(self._read, len(target)) if self._inflater else self._read(len(target))
+        except FileChangedError:
+            raise
         except (CorruptRecordError, TruncatedRecordError) as fault:
             self.fault = fault
             return 0

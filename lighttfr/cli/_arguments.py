@@ -52,6 +52,7 @@ def build_parser() -> ArgumentParser:
 
     command = add(_look.cat, "print records in full, as JSON Lines", "train.tfrecord --features label | jq .label")
     _add_selection(command, None)
+    command.add_argument("--follow", action="store_true", help="go on printing records as a collector flushes them")
 
     command = add(_look.schema, "print the inferred schema as Python", "train.tfrecord", "train.tfrecord --tf")
     _add_selection(command, None, "stop inferring after about N records")

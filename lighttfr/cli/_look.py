@@ -5,14 +5,14 @@ from argparse import Namespace
 from itertools import islice
 from typing import Any
 
-from .. import DecodeError, Reader, RecordReader
+from .. import DecodeError, Reader, RecordReader, follow
 from .. import count as count_records
 from ._columns import Scan, expect_widening, rows_in
 from ._describe import abridge, type_of
 from ._json_lines import to_line
 from ._sources import Sources, streamed
 from ._summary import Feature, Summary
-from ._terminal import printable, say, table, working
+from ._terminal import UsageError, printable, say, table, working
 
 _VALUE_WIDTH = 72
 
@@ -53,9 +53,19 @@ def head(arguments: Namespace) -> None:
 
 def cat(arguments: Namespace) -> None:
     expect_widening()
+    if arguments.follow:
+        _cat_following(arguments)
+        return
     with Reader(streamed(arguments.sources), features=arguments.features) as reader:
         for example in islice(reader, arguments.records):
             print(to_line(example))
+
+
+def _cat_following(arguments: Namespace) -> None:
+    if len(arguments.sources) > 1 or arguments.sources == ["-"]:
+        raise UsageError("--follow takes one file, or the path that a ShardWriter was given")
+    for example in islice(follow(arguments.sources[0], features=arguments.features), arguments.records):
+        print(to_line(example), flush=True)
 
 
 def schema(arguments: Namespace) -> None:
