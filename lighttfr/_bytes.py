@@ -1,5 +1,11 @@
-"""Moving many byte ranges at once with NumPy. The framing and the wire format are both built from these steps."""
+"""Moving many byte ranges at once with NumPy. The framing and the wire format are both built from these steps.
 
+Offsets, sizes and counts are int64 on every platform, so that no sum of them and no length that a file claims can wrap.
+NumPy's `take`, `repeat`, `bincount` and `reduceat` refuse int64 on a 32-bit machine, so what goes into those is
+narrowed at the last moment, by `as_indexes` or `take`. Indexing with brackets needs neither.
+"""
+
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,25 +17,66 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 PADDING = 136
 # Above this mean size, one Python slice a range beats one index a byte.
 _SLICE_FROM = 48
+_INDEX = np.dtype(np.intp)
+# In bytes. A view counts as all its items, even where they overlap.
+LARGEST_ARRAY = int(np.iinfo(_INDEX).max)
 
 
-def windows(data: Array, dtype: Any) -> Array:
-    """A view whose item `i` is the `dtype` that starts at byte `i`. Indexing it gathers; assigning scatters."""
+def as_indexes(values: Array) -> Array:
+    """Positions or counts of things that are in memory, in the type that NumPy indexes with."""
+    return values.astype(_INDEX, copy=False)
+
+
+def _take_narrowed(array: Array, indexes: Array, axis: int | None = None, mode: Any = "raise") -> Array:
+    if mode == "clip":
+        # These may lie anywhere, and must not wrap back into the array.
+        indexes = indexes.clip(0, array.size)
+    taken: Array = array.take(as_indexes(indexes), axis, mode=mode)
+    return taken
+
+
+# `array.take(indexes)` for int64 indexes. On a 64-bit machine it is that very method, with no call in between.
+take: Callable[..., Array] = np.ndarray.take if _INDEX.itemsize == 8 else _take_narrowed
+
+
+def windows(data: Array, dtype: Any, step: int = 1) -> Array:
+    """A view whose item `i` is the `dtype` that starts at byte `i * step`."""
     item = np.dtype(dtype)
-    return np.ndarray((len(data) - item.itemsize + 1,), item, data, strides=(1,))
+    return np.ndarray(((len(data) - item.itemsize) // step + 1,), item, data, strides=(step,))
+
+
+def items_at(data: Array, starts: Array, dtype: Any) -> Array:
+    """The `dtype` that starts at each of these bytes, in a new array."""
+    item = np.dtype(dtype)
+    if len(data) * item.itemsize <= LARGEST_ARRAY:
+        items: Array = windows(data, item)[starts]
+        return items
+    strings = Spans(data, starts, np.full(len(starts), item.itemsize)).views()
+    return np.frombuffer(bytearray().join(strings), item)
+
+
+def put_items(data: Array, starts: Array, items: Array) -> None:
+    """Write each item at its byte, or one item at all of them."""
+    size = items.itemsize
+    if len(data) * size <= LARGEST_ARRAY:
+        windows(data, items.dtype)[starts] = items
+        return
+    view, strings = data.data, np.broadcast_to(items.view(f"V{size}"), len(starts)).tolist()
+    for start, string in zip(starts.tolist(), strings, strict=True):
+        view[start : start + size] = string
 
 
 def words_at(data: Array, starts: Array, dtype: np.dtype[Any]) -> Array:
-    """`windows(data, dtype)[starts]` for unsigned words, by aligned reads, which are faster. `data` is padded."""
+    """`items_at` for unsigned words, by aligned reads, which are faster. `data` is padded."""
     size = dtype.itemsize
     if len(data) < 6 * len(starts):
-        return windows(data, dtype).copy().take(starts)
+        return take(windows(data, dtype).copy(), starts)
     aligned = data[: len(data) // size * size].view(dtype)
     indexes = starts >> size.bit_length() - 1
     shifts = (starts.astype(dtype) & dtype.type(size - 1)) << dtype.type(3)
-    words: Array = aligned.take(indexes) >> shifts
+    words: Array = take(aligned, indexes) >> shifts
     # In NumPy, shifting by a word's whole width gives zero.
-    words |= aligned[1:].take(indexes) << dtype.type(8 * size) - shifts
+    words |= take(aligned[1:], indexes) << dtype.type(8 * size) - shifts
     return words
 
 
@@ -43,7 +90,7 @@ def bytes_of(array: Array) -> Array:
 def offsets_of(sizes: Array) -> Array:
     """Where each item starts when all are laid end to end, and then the total."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
+    np.cumsum(sizes, dtype=np.int64, out=offsets[1:])
     return offsets
 
 
@@ -91,8 +138,8 @@ class Spans(NamedTuple):
     def words(self) -> Array:
         """Strings of up to PADDING bytes as rows of 64-bit words, filled up with zeros."""
         count = max(1, (int(self.sizes.max()) + 7) // 8)
-        rows: Array = windows(self.data, f"V{8 * count}")[self.starts].view("<u8").reshape(-1, count)
-        rows &= _prefix_masks(count).take(self.sizes, axis=0)
+        rows: Array = items_at(self.data, self.starts, f"V{8 * count}").view("<u8").reshape(-1, count)
+        rows &= take(_prefix_masks(count), self.sizes, axis=0)
         return rows
 
     def views(self) -> list[memoryview]:
@@ -102,7 +149,7 @@ class Spans(NamedTuple):
     def to_list(self) -> list[bytes]:
         if len(self.sizes) > 32 and self.sizes.max() <= PADDING:
             # NumPy makes bytes objects fastest from dtype S, which is exact unless a string ends in NUL.
-            ends_in_nul = (self.data.take(self.starts + self.sizes - 1) == 0) & (self.sizes > 0)
+            ends_in_nul = (take(self.data, self.starts + self.sizes - 1) == 0) & (self.sizes > 0)
             if not ends_in_nul.any():
                 rows = self.words()
                 strings: list[bytes] = rows.view(f"S{8 * rows.shape[1]}").reshape(-1).tolist()
@@ -115,9 +162,9 @@ class Spans(NamedTuple):
         if size == 4 and len(self.sizes) > 1000:
             return words_at(self.data, self.starts, np.dtype("<u4")).view(np.uint8)
         if size:
-            return windows(self.data, f"V{size}")[self.starts].view(np.uint8)
+            return items_at(self.data, self.starts, f"V{size}").view(np.uint8)
         if self._are_short():
-            return self.data.take(_byte_positions(self.starts, self.sizes))
+            return take(self.data, _byte_positions(self.starts, self.sizes))
         return np.frombuffer(bytearray().join(self.views()), np.uint8)
 
     def scatter(self, target: Array, positions: Array) -> None:
@@ -130,11 +177,11 @@ class Spans(NamedTuple):
             view[position : position + len(string)] = string
 
     def _are_short(self) -> bool:
-        return bool(self.sizes.sum() <= _SLICE_FROM * len(self.sizes))
+        return bool(self.sizes.sum(dtype=np.int64) <= _SLICE_FROM * len(self.sizes))
 
 
 def _byte_positions(starts: Array, sizes: Array) -> Array:
     offsets = offsets_of(sizes)
-    positions = np.repeat(starts - offsets[:-1], sizes)
+    positions = np.repeat(starts - offsets[:-1], as_indexes(sizes))
     positions += np.arange(offsets[-1])
     return positions

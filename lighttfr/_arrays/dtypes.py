@@ -12,6 +12,9 @@ from .._wire.lists import Kind
 from .._wire.tensor import DTYPE_NAMES, numpy_dtype
 
 TEXT = ("bytes", "str")
+# NumPy's own choice is int32 on 32-bit machines, and on Windows before NumPy 2.
+PYTHON_INT = np.dtype(np.int64)
+_NUMPY_NARROWS_INTS = np.dtype(int) != PYTHON_INT
 _NARROW = ("int8", "uint8", "int16", "uint16", "float16", "bfloat16")
 _TIME = re.compile(r"(datetime|timedelta)64(\[([1-9][0-9]{0,8})?(Y|M|W|D|h|m|s|ms|us|ns|ps|fs|as)\])?")
 
@@ -26,6 +29,31 @@ def name_of(dtype: np.dtype[Any]) -> str:
     if not is_known(dtype.name) or dtype.kind in "SU":
         raise SchemaError(f"values of dtype {dtype} cannot be stored; convert them to numbers, bytes or str")
     return dtype.name
+
+
+def to_array(value: Any) -> Array:
+    """`np.asarray`, with Python's integers as int64 on every platform."""
+    array = np.asarray(value)
+    if _NUMPY_NARROWS_INTS and array.dtype == np.int32 and _holds_python_int(value):
+        return array.astype(PYTHON_INT)
+    return array
+
+
+def _holds_python_int(value: Any) -> bool:
+    """For an integer, an array, or sequences of these."""
+    if isinstance(value, int):
+        return not isinstance(value, bool)
+    return not _has_own_dtype(value) and any(map(_holds_python_int, value))
+
+
+def _has_own_dtype(value: Any) -> bool:
+    if any(hasattr(value, name) for name in ("__array__", "__array_interface__", "__array_struct__")):
+        return True
+    try:
+        memoryview(value)
+    except TypeError:
+        return False
+    return True
 
 
 def is_time(name: str) -> bool:
@@ -90,6 +118,15 @@ def cast(array: Array, source: str, target: str, *, rounding: bool = True) -> Ar
                 changed &= ~np.isnat(array)
             elif is_integer(target):
                 changed |= (result < 0) != (array < 0)
+            changed |= _is_past_largest(array, result.dtype) | _is_past_largest(result, array.dtype)
     if changed.any():
         raise SchemaError(f"the value {array[changed][0]} does not fit {target}; declare a Field of a wider dtype")
     return result
+
+
+def _is_past_largest(values: Array, dtype: np.dtype[Any]) -> Array | bool:
+    """Which floats lie above an integer dtype. Arm casts those to its largest value, so casting back can hide it."""
+    if dtype.kind not in "iu" or list_kind(name_of(values.dtype)) is not Kind.FLOAT:
+        return False
+    past: Array = values.real.astype(np.float64) >= float(np.iinfo(dtype).max + 1)
+    return past

@@ -88,6 +88,8 @@ def check_encoding(encoding: str | None) -> str | None:
 def _parse_dtype(dtype: Any) -> Any:
     if dtype is None:
         return None
+    if dtype is int or (isinstance(dtype, str) and dtype == "int"):
+        return dtypes.PYTHON_INT
     try:
         parsed = numpy_dtype(dtype) if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype)
     except TypeError:

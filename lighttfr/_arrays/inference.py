@@ -1,5 +1,6 @@
 """The schema of a source: what was declared, completed by what has been seen, and widened by what is seen later."""
 
+import math
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -139,6 +140,6 @@ def _fit_default(array: Any, trait: Trait) -> Any:
         return array
     sizes = [(1 if array.size else 0) if size is None else size for size in shape]
     try:
-        return array.reshape(sizes) if array.size == np.prod(sizes) else np.broadcast_to(array, sizes).copy()
+        return array.reshape(sizes) if array.size == math.prod(sizes) else np.broadcast_to(array, sizes).copy()
     except ValueError:
         raise SchemaError(f"it does not fill the shape {shape}") from None

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._bytes import Array, offsets_of
+from . import dtypes
 
 
 class Ragged:
@@ -21,7 +22,7 @@ class Ragged:
 
     def __init__(self, values: Any, row_splits: Any, *, sequence: bool = False) -> None:
         if not isinstance(values, Ragged | np.ndarray):
-            array = np.asarray(values)
+            array = dtypes.to_array(values)
             # Dtypes S and U drop trailing NULs.
             values = np.array(values, object) if array.dtype.kind in "SU" else array
         splits = np.asarray(row_splits)
@@ -101,7 +102,8 @@ def from_rows(rows: Sequence[Nested], sequence: bool = False) -> Ragged:
 def from_dense(array: Array) -> Ragged:
     """Scalars become rows of one value."""
     width = array.shape[1] if array.ndim > 1 else 1
-    return unchecked(array.reshape(len(array) * width, *array.shape[2:]), np.arange(len(array) + 1) * width)
+    splits = np.arange(len(array) + 1, dtype=np.int64) * width
+    return unchecked(array.reshape(len(array) * width, *array.shape[2:]), splits)
 
 
 def concatenate(parts: Sequence[Any]) -> Any:

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from .._bytes import Array, Spans, common, offsets_of
+from .._bytes import Array, Spans, as_indexes, common, offsets_of
 from .._errors import TFRecordError
 from .._wire import tensor
 from .._wire.decode import Decoded
@@ -124,7 +124,7 @@ def _doubles(lists: Lists, note: Lists) -> Array:
     _require((corrected | (exact.sizes == 8 * lists.counts)).all())
     doubles = np.empty(len(singles))
     for rows in (corrected, ~corrected):
-        own = np.repeat(rows, lists.counts)
+        own = np.repeat(rows, as_indexes(lists.counts))
         doubles[own] = companions.restore_doubles(singles[own], exact.select(rows).join())
     return doubles
 

@@ -52,7 +52,7 @@ def _flat_steps(steps: list[Stored], notes: Notes, field: Field) -> tuple[Array,
         if len(arrays) == len(steps) and len({(array.dtype, array.ndim, array.shape[1:]) for array in arrays}) == 1:
             first = arrays[0].shape if len({array.shape for array in arrays}) == 1 else (UNEVEN, *arrays[0].shape[1:])
             values = np.concatenate([array.reshape(-1) for array in arrays])
-            counts = np.array([array.size for array in arrays])
+            counts = np.array([array.size for array in arrays], np.int64)
             return values, counts, (len(steps), *first), Plan(tensor.name_of(values), "tensor")
         if plan.encoding == "tensor":
             raise SchemaError("its tensors differ in dtype or in a later dimension; read them with Field('bytes')")

@@ -116,7 +116,7 @@ def _counts(data: Nested, total: int) -> Array:
     """How `total` items, which stand for all the values, divide among the rows."""
     if isinstance(data, Ragged):
         return np.diff(data.row_splits) * (total // max(len(data.values), 1))
-    return np.full(len(data), total // max(len(data), 1))
+    return np.full(len(data), total // max(len(data), 1), np.int64)
 
 
 def _column_companions(name: str, rows: Array, data: Nested, form: Form) -> list[tuple[str, Lists | Constant]]:
@@ -130,7 +130,7 @@ def _column_companions(name: str, rows: Array, data: Nested, form: Form) -> list
         else:
             shapes = np.tile(np.array((0, *shape[1:]), np.int64), (len(rows), 1))
             shapes[:, 0] = lengths
-            features[name + SHAPE] = Lists(rows, np.full(len(rows), len(shape)), shapes.reshape(-1))
+            features[name + SHAPE] = Lists(rows, np.full(len(rows), len(shape), np.int64), shapes.reshape(-1))
     return list(features.items())
 
 

@@ -46,7 +46,7 @@ def is_listlike(value: Any) -> bool:
 
 def as_array(value: Any) -> Array:
     try:
-        return np.asarray(value)
+        return dtypes.to_array(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise SchemaError(f"NumPy cannot make an array of this {type(value).__name__}: {error}") from None
 
@@ -139,7 +139,7 @@ def _numbers(items: Sequence[Any]) -> Array | None:
     if _may_be_masked(items):
         return None
     try:
-        array = np.asarray(items)
+        array = dtypes.to_array(items)
     except (TypeError, ValueError, RuntimeError):
         return None
     if array.dtype.kind in "OSUT" or not array.size:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._bytes import Array, Spans, common, offsets_of, windows
+from .._bytes import Array, Spans, common, items_at, offsets_of, put_items, take, windows
 from .._errors import SchemaError
 
 HEADER = 12
@@ -120,14 +120,14 @@ def _length_tables() -> Array:
 def _length_checksums(lengths: Array) -> Array:
     crcs = np.zeros(len(lengths), np.uint32)
     for place, table in enumerate(_length_tables()):
-        crcs ^= table.take(lengths >> 8 * place & 0xFF)
+        crcs ^= take(table, lengths >> 8 * place & 0xFF)
     return np.asarray(_mask(crcs))
 
 
 def are_headers(data: Array, starts: Array) -> Array:
     """Which of these offsets hold a sound header."""
-    lengths = windows(data, "<u8")[starts]
-    checksums = windows(data, "<u4")[starts + 8]
+    lengths = items_at(data, starts, "<u8")
+    checksums = items_at(data, starts + 8, "<u4")
     sound: Array = (lengths <= MAX_RECORD_SIZE) & (checksums == _length_checksums(lengths.astype(np.int64)))
     return sound
 
@@ -139,7 +139,7 @@ def find_headers(data: Array) -> Array:
     words = windows(data, "<u4").copy()
     low, high, checksum = words[:-8], words[4:-4], words[8:]
     candidates = np.flatnonzero((high == 0) & ((low | checksum) != 0))
-    return candidates[are_headers(data, candidates)]
+    return candidates[are_headers(data, candidates)].astype(np.int64, copy=False)
 
 
 def walk(data: Array, start: int, stop: int) -> Array:
@@ -147,9 +147,9 @@ def walk(data: Array, start: int, stop: int) -> Array:
     view, length_at = data.data, _LENGTH.unpack_from
     step = length_at(view, start)[0] + OVERHEAD if stop - start >= OVERHEAD else stop - start + 1
     if step > stop - start:
-        return np.array([start])
+        return np.array([start], np.int64)
     # Frames as long as the first need no loop.
-    differs = windows(data, "<u8")[start : stop - step + 1 : step] != step - OVERHEAD
+    differs = windows(data[start : stop - step + 8], "<u8", step) != step - OVERHEAD
     equal = int(differs.argmax()) or len(differs)
     position, last, bounds = start + equal * step, stop - OVERHEAD, []
     while position <= last:
@@ -157,7 +157,7 @@ def walk(data: Array, start: int, stop: int) -> Array:
         bounds.append(position)
     if position > stop:
         bounds.pop()
-    return np.concatenate([start + step * np.arange(equal + 1), np.array(bounds, np.int64)])
+    return np.concatenate([start + step * np.arange(equal + 1, dtype=np.int64), np.array(bounds, np.int64)])
 
 
 def all_intact(data: Array, bounds: Array) -> bool:
@@ -167,12 +167,11 @@ def all_intact(data: Array, bounds: Array) -> bool:
     all the frames then comes out as zero. A register that is off stays off, so one bad record always shows, and
     several hide each other with the same 1 in 2^32 chance that any damage has of passing a CRC.
     """
-    words = windows(data, "<u4")
     places = np.concatenate([bounds[:-1] + 8, bounds[1:] - FOOTER])
-    stored = words[places]
-    words[places] = _unmask(stored) ^ _RESET
+    stored = items_at(data, places, "<u4")
+    put_items(data, places, (_unmask(stored) ^ _RESET).astype("<u4", copy=False))
     intact = _crc32c()(data[bounds[0] : bounds[-1]]) == 0
-    words[places] = stored
+    put_items(data, places, stored)
     return intact
 
 
@@ -185,7 +184,7 @@ def intact_prefix(data: Array, start: int, stop: int, limit: int) -> Array:
             break
         start += length + OVERHEAD
         bounds.append(start)
-    return np.array(bounds)
+    return np.array(bounds, np.int64)
 
 
 def frame_all(payloads: list[bytes], size: int) -> list[Any]:
@@ -204,11 +203,12 @@ def seal(data: Array, bounds: Array) -> Frames:
     length = common(lengths)
     # Short payloads of one length are quicker to copy out all at once than to slice one by one.
     if length and length < 2048:
-        payloads = windows(data, f"V{length}")[HEADER : bounds[-1] - length : length + OVERHEAD].tolist()
+        payloads = windows(data[HEADER : bounds[-1]], f"V{length}", length + OVERHEAD).tolist()
     else:
         payloads = Spans(data, starts + HEADER, lengths).views()
-    windows(data, "<u4")[bounds[1:] - FOOTER] = _mask(np.fromiter(map(_crc32c(), payloads), np.uint32, len(starts)))
+    checksums = _mask(np.fromiter(map(_crc32c(), payloads), np.uint32, len(starts)))
+    put_items(data, bounds[1:] - FOOTER, checksums.astype("<u4", copy=False))
     headers = np.empty(len(starts), [("length", "<u8"), ("checksum", "<u4")])
     headers["length"], headers["checksum"] = lengths, _length_checksums(lengths)
-    windows(data, "V12")[starts] = headers.view("V12")
+    put_items(data, starts, headers.view("V12"))
     return Frames(data, bounds)

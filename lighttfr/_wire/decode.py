@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._bytes import Array, Spans, offsets_of
+from .._bytes import Array, Spans, as_indexes, offsets_of, take
 from . import varint
 from .fields import FEWEST_RECORDS, Fields, UnusualError
 from .heads import FIELD_1, Heads, read_heads
@@ -63,41 +63,41 @@ def _decode(records: Fields, wanted: Collection[str] | None) -> Decoded:
         return decoded
     numbers, heads = read_heads(entries)
     if wanted is not None:
-        chosen = np.flatnonzero(np.array([name in wanted for name in heads.names]).take(heads.keys).take(numbers))
-        entries, numbers = entries.select(chosen), numbers.take(chosen)
-    order, repeats = group_by_key(heads.keys.take(numbers), entries.rows)
+        chosen = np.flatnonzero(take(take(np.array([name in wanted for name in heads.names]), heads.keys), numbers))
+        entries, numbers = entries.select(chosen), take(numbers, chosen)
+    order, repeats = group_by_key(take(heads.keys, numbers), entries.rows)
     if len(repeats):
         raise UnusualError(repeats)
     if order is not None:
-        entries, numbers = entries.select(order), numbers.take(order)
+        entries, numbers = entries.select(order), take(numbers, order)
 
     if not heads.kinds.all():
-        has_kind = (heads.kinds > 0).take(numbers)
+        has_kind = take(heads.kinds > 0, numbers)
         kindless, typed = np.flatnonzero(~has_kind), np.flatnonzero(has_kind)
         rows = entries.rows[kindless]
         decoded.kindless = {heads.names[key]: rows[part] for key, part in _by_key(heads, numbers[kindless])}
-        entries, numbers = entries.select(typed), numbers.take(typed)
+        entries, numbers = entries.select(typed), take(numbers, typed)
 
     features = _summarise(heads)
     # Lists of several strings are still to be split. Of all others, the one run is what counts.
-    is_list = (heads.kinds == Kind.BYTES) & ~features.could_be_scalar.take(heads.keys)
-    entries.starts = entries.starts + np.where(is_list, heads.list_offsets, heads.run_offsets).take(numbers)
+    is_list = (heads.kinds == Kind.BYTES) & ~take(features.could_be_scalar, heads.keys)
+    entries.starts = entries.starts + take(np.where(is_list, heads.list_offsets, heads.run_offsets), numbers)
     _read_values(decoded, heads.names, features, entries, _by_key(heads, numbers))
     return decoded
 
 
 def _by_key(heads: Heads, numbers: Array) -> list[tuple[int, slice]]:
     """Each key of entries that are sorted by key, and where it stands."""
-    cuts = heads.keys.take(numbers).searchsorted(np.arange(len(heads.names) + 1)).tolist()
+    cuts = take(heads.keys, numbers).searchsorted(np.arange(len(heads.names) + 1)).tolist()
     return [(key, slice(start, stop)) for key, (start, stop) in enumerate(pairwise(cuts)) if start < stop]
 
 
 def _summarise(heads: Heads) -> _Features:
     def any_head(holds: Array) -> Array:
-        return np.bincount(heads.keys.compress(holds), minlength=len(heads.names)) > 0
+        return np.bincount(as_indexes(heads.keys.compress(holds)), minlength=len(heads.names)) > 0
 
     has = np.array([any_head(heads.kinds == kind) for kind in (Kind.BYTES, Kind.FLOAT, Kind.INT64)])
-    longest = np.array([0, np.inf, 4, varint.LONGEST]).take(heads.kinds)
+    longest = take(np.array([0, np.inf, 4, varint.LONGEST]), heads.kinds)
     is_short = heads.is_one_run & (heads.run_sizes <= longest) & ((heads.run_sizes > 0) | (heads.kinds == Kind.BYTES))
     return _Features((has.argmax(axis=0) + 1) * (has.sum(axis=0) == 1), ~any_head(~is_short & (heads.kinds > 0)))
 
@@ -155,7 +155,7 @@ def _read_lists(kind: int, bodies: Fields) -> Lists:
 def _read_strings(lists: Fields) -> Lists:
     whole, steps = lists.split()
     strings = whole.only(FIELD_1)
-    counts = np.bincount(whole.rows, minlength=lists.rows[-1] + 1)
+    counts = np.bincount(as_indexes(whole.rows), minlength=lists.rows[-1] + 1).astype(np.int64, copy=False)
     if len(steps) > 1:
         firsts, order = offsets_of(counts), np.empty(len(strings.rows), np.int64)
         order[np.concatenate([firsts[rows] + step for step, rows in enumerate(steps)])] = np.arange(len(order))

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._bytes import PADDING, Array, Spans, bytes_of, common, offsets_of, windows
+from .._bytes import PADDING, Array, Spans, as_indexes, bytes_of, common, items_at, offsets_of, put_items, take
 from . import entries, varint
 from .lists import Constant, Kind, Lists, kind_of
 
@@ -54,7 +54,7 @@ class BlockEncoder:
                 segment.content.scatter(data, positions)
             elif segment.content.shape[1]:
                 item = f"V{segment.content.shape[1]}"
-                windows(data, item)[positions] = segment.content.view(item).reshape(-1)
+                put_items(data, positions, segment.content.view(item).reshape(-1))
             self._advance(cursors, segment)
         return data, bounds
 
@@ -91,7 +91,7 @@ def _numbers(lists: Lists, values: Array) -> _Segment:
 
 def _sum_runs(sizes: Array, counts: Array) -> Array:
     sums, filled = np.zeros(len(counts), np.int64), counts > 0
-    sums[filled] = np.add.reduceat(sizes, offsets_of(counts)[:-1][filled], dtype=np.int64)
+    sums[filled] = np.add.reduceat(sizes, as_indexes(offsets_of(counts)[:-1][filled]), dtype=np.int64)
     return sums
 
 
@@ -114,7 +114,7 @@ def _runs(rows: Array, data: Array, sizes: Array) -> _Segment:
     if longest - sizes.min() > _MOST_SPILL:
         return _Segment(rows, Spans.packed(data, sizes), sizes)
     padded = np.concatenate([data, np.zeros(_MOST_SPILL, np.uint8)])
-    matrix = windows(padded, f"V{longest}")[offsets_of(sizes)[:-1]].view(np.uint8).reshape(-1, longest)
+    matrix = items_at(padded, offsets_of(sizes)[:-1], f"V{longest}").view(np.uint8).reshape(-1, longest)
     return _Segment(rows, matrix, sizes)
 
 
@@ -135,7 +135,7 @@ def _by_size(rows: Array, sizes: Array | int, make: Callable[[int], bytes]) -> _
     width = len(options[-1])
     table = np.frombuffer(b"".join([option.ljust(width) for option in options]), np.uint8).reshape(-1, width)
     assert width - widths[0] <= _MOST_SPILL
-    return _Segment(rows, table.take(choice, axis=0), width if widths[0] == width else widths.take(choice))
+    return _Segment(rows, take(table, choice, axis=0), width if widths[0] == width else take(widths, choice))
 
 
 def _merge(segments: list[_Segment]) -> Iterator[_Segment]:

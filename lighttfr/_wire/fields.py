@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._bytes import Array, Spans
+from .._bytes import Array, Spans, take
 
 # Below this many records, the fixed cost of the array steps is more than protobuf takes.
 FEWEST_RECORDS = 6
@@ -29,7 +29,7 @@ class Fields:
     def select(self, which: Array | slice) -> "Fields":
         if isinstance(which, slice):
             return Fields(self.data, self.rows[which], self.starts[which], self.ends[which])
-        return Fields(self.data, self.rows.take(which), self.starts.take(which), self.ends.take(which))
+        return Fields(self.data, take(self.rows, which), take(self.starts, which), take(self.ends, which))
 
     def joined(self, parts: list[slice]) -> "Fields":
         if len(parts) == 1:
@@ -45,18 +45,18 @@ class Fields:
             raise UnusualError(self.rows[~holds])
 
     def tags(self) -> Array:
-        return self.data.take(self.starts, mode="clip")
+        return take(self.data, self.starts, mode="clip")
 
     def first(self, tag: int | None) -> "Fields":
         """The content of the field at each start. Its end is for the caller to check."""
         if tag is not None:
             self.require(self.tags() == tag)
         starts = self.starts + 1
-        byte = self.data.take(starts, mode="clip")
+        byte = take(self.data, starts, mode="clip")
         lengths, shift = byte.astype(np.int64), 7
         starts += 1
         while np.count_nonzero(more := byte >= 0x80):
-            byte = self.data.take(starts, mode="clip") * more
+            byte = take(self.data, starts, mode="clip") * more
             # A length may be neither padded with zeros nor longer than five bytes.
             self.require(~more if shift > 28 else (byte > 0) == more)
             # Subtracting 1 takes back the "more follows" bit of the byte before.
@@ -96,7 +96,7 @@ class Fields:
                     raise UnusualError(rows)
             steps.append(rows)
             starts.append(cursors)
-            short = lengths.take(cursors)
+            short = take(lengths, cursors)
             if short[short.argmax()] < 0x80:
                 cursors = cursors + (short + 2)
             else:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._bytes import Array, Spans
+from .._bytes import Array, Spans, take
 from .fields import Fields, UnusualError
 from .keys import identify
 from .lists import Kind
@@ -53,7 +53,7 @@ def read_heads(entries: Fields) -> tuple[Array, Heads]:
 def _distinct(entries: Fields) -> tuple[Array, Array]:
     data, starts, sizes = entries.spans()
     if sizes.max() <= _SHORT:
-        key_sizes = data[_KEY_SIZE_AT:].take(starts).astype(np.int64)
+        key_sizes = take(data[_KEY_SIZE_AT:], starts).astype(np.int64)
         numbers, examples = identify(Spans(data, starts, np.minimum(sizes, key_sizes + _AROUND_KEY)))
         entries.require(numbers >= 0)
         return numbers, examples
@@ -73,7 +73,7 @@ def _parse(entries: Fields) -> Heads:
     entries.require((keys.ends < entries.ends) & (keys.ends - keys.starts < 0x80))
     features = Fields(entries.data, entries.rows, keys.ends, entries.ends).only(_FIELD_2)
     has_kind = features.starts < features.ends
-    kinds = _KIND_OF_TAG.take(features.tags()) * has_kind
+    kinds = take(_KIND_OF_TAG, features.tags()) * has_kind
     entries.require((kinds > 0) == has_kind)
 
     lists = features.only(None)
@@ -96,9 +96,9 @@ def _names(keys: Fields) -> tuple[list[str], Array]:
     # Numbered by where they stand, the keys of records that keep one order need no sorting.
     order = np.argsort(examples)
     encoded = spans.select(examples[order]).to_list()
-    numbers = np.argsort(order).take(numbers)
+    numbers = take(np.argsort(order), numbers)
     names = [key.decode(errors="replace") for key in encoded]
     is_utf8 = [name.encode() == key for name, key in zip(names, encoded, strict=True)]
     if not all(is_utf8):
-        keys.require(np.array(is_utf8).take(numbers))
+        keys.require(take(np.array(is_utf8), numbers))
     return names, numbers

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._bytes import Array, Spans
+from .._bytes import Array, Spans, take
 
 _MULTIPLIER = 0x9E3779B97F4A7C15
 _ROUNDS = 8
@@ -25,7 +25,7 @@ def identify(keys: Spans) -> tuple[Array, Array]:
             ids[pending] = numbers + sum(map(len, examples))
         examples.append(own if pending is None else pending[own])
 
-        word_differs, size_differs = words[own].take(numbers, axis=0) != words, sizes[own].take(numbers) != sizes
+        word_differs, size_differs = take(words[own], numbers, axis=0) != words, take(sizes[own], numbers) != sizes
         if not (word_differs.any() or size_differs.any()):
             break
         size_differs[np.flatnonzero(word_differs) // words.shape[1]] = True
@@ -52,13 +52,13 @@ def _by_hash(words: Array, sizes: Array, attempt: int) -> tuple[Array, Array]:
     table[slots] = np.arange(len(slots), dtype=np.int32)
     own = np.sort(table.compress(table >= 0)).astype(np.int64)
     table[slots[own]] = np.arange(len(own))
-    return table.take(slots).astype(np.int64), own
+    return take(table, slots).astype(np.int64), own
 
 
 def group_by_key(ids: Array, rows: Array) -> tuple[Array | None, Array]:
     """The order by key and then by record, or None if that holds already; and the records that have a key twice."""
     width = int(rows.max(initial=0)) + 1
-    cells = ids * width + rows
+    cells = ids.astype(np.int64, copy=False) * width + rows
     if (cells[1:] > cells[:-1]).all():
         return None, rows[:0]
     size = (int(ids.max()) + 1) * width

@@ -20,9 +20,24 @@ def _protobuf() -> tuple[Any, Any, Any]:
     # Most programs never get here, and need not wait for protobuf's import.
     from google.protobuf import message, unknown_fields
 
+    return _sequence_example_of_bits(), message.DecodeError, unknown_fields.UnknownFieldSet
+
+
+def _sequence_example_of_bits() -> Any:
+    """A SequenceExample class whose float lists hold fixed32, which is the same on the wire.
+
+    Protobuf's pure-Python backend parses every NaN as the same one. Integers keep their bits on any backend.
+    """
+    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
     from .. import example_pb2
 
-    return example_pb2.SequenceExample, message.DecodeError, unknown_fields.UnknownFieldSet
+    file = descriptor_pb2.FileDescriptorProto.FromString(example_pb2.DESCRIPTOR.serialized_pb)
+    float_list = next(message for message in file.message_type if message.name == "FloatList")
+    float_list.field[0].type = descriptor_pb2.FieldDescriptorProto.TYPE_FIXED32
+    pool = descriptor_pool.DescriptorPool()
+    pool.AddSerializedFile(file.SerializeToString())
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"{file.package}.SequenceExample"))
 
 
 def parse(payload: bytes | memoryview, wanted: Collection[str] | None = None) -> Record:
@@ -73,7 +88,6 @@ def _stored(feature: Any) -> Stored:
         packed = feature.int64_list.SerializeToString()
         return varint.unpack(np.frombuffer(packed, np.uint8, offset=varint.decode(packed, 1)[1]), np.zeros(1, int))[0]
     if kind == "float_list":
-        # Through bytes, because Python floats would change the bits of a signalling NaN.
         packed = feature.float_list.SerializeToString()
         count = len(feature.float_list.value)
         return np.frombuffer(bytearray(packed[len(packed) - 4 * count :]), "<f4")

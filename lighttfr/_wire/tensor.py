@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._bytes import Array, Spans, bytes_of
+from .._bytes import LARGEST_ARRAY, Array, Spans, bytes_of, take
 from .._errors import DecodeError, SchemaError, require
 from . import varint
 from .entries import FIELD_2, prefix
@@ -61,7 +61,10 @@ def from_raw(data: Array, dtype: np.dtype[Any]) -> Array:
 
 def reshape(values: Array, shape: tuple[int, ...]) -> Array:
     """Give values a shape that a file claims for them."""
-    is_sane = len(shape) <= MOST_DIMENSIONS and min(shape, default=0) >= 0 and math.prod(filter(None, shape)) < 2**48
+    # Even an array with no values must have a size in bytes that NumPy can count, were its empty axes left out.
+    most_values = min(2**48 - 1, LARGEST_ARRAY // values.itemsize)
+    is_sane = len(shape) <= MOST_DIMENSIONS and min(shape, default=0) >= 0
+    is_sane = is_sane and math.prod(filter(None, shape)) <= most_values
     if not is_sane or math.prod(shape) != values.size:
         raise DecodeError(f"the stored shape {shape[:MOST_DIMENSIONS]} does not fit the {values.size} values")
     return values.reshape(shape)
@@ -93,7 +96,7 @@ def name_of(array: Array) -> str:
 def start_like_tensors(strings: Spans) -> Array:
     """Which strings are worth giving to `parse_exact`."""
     data, starts, _ = strings
-    alike: Array = (data.take(starts) == 0x08) & (data.take(starts + 2) == FIELD_2[0])
+    alike: Array = (take(data, starts) == 0x08) & (take(data, starts + 2) == FIELD_2[0])
     return alike
 
 
@@ -184,7 +187,7 @@ def _listed_values(data: memoryview, name: str) -> Array:
     joined = np.frombuffer(bytearray().join(pieces), np.uint8)
     if fixed is not None:
         return from_raw(joined, dtype)
-    integers = varint.unpack(joined, np.cumsum([0, *map(len, pieces)]))[0]
+    integers = varint.unpack(joined, np.cumsum([0, *map(len, pieces)], dtype=np.int64))[0]
     return integers.astype(np.uint16).view(dtype) if "float" in name else integers.astype(dtype)
 
 
@@ -206,5 +209,5 @@ def _strings_in_content(content: memoryview, count: int) -> Array:
         sizes.append(size)
     if position + sum(sizes) != len(content):
         raise ValueError("the sizes of its strings do not add up")
-    ends = position + np.cumsum(sizes)
+    ends = position + np.cumsum(sizes, dtype=np.int64)
     return np.array([bytes(content[end - size : end]) for size, end in zip(sizes, ends, strict=True)], object)

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from .._bytes import PADDING, Array, Spans, words_at
+from .._bytes import PADDING, Array, Spans, take, words_at
 
 LONGEST = 10
 
@@ -82,7 +82,7 @@ def spread(values: Array) -> tuple[Array, Array]:
     if largest < 0x80:
         return bits.astype(np.uint8)[:, None], np.ones(len(bits), np.uint8)
     if largest < _TABLE_SIZE:
-        words, sizes = (table.take(values) for table in _tables())
+        words, sizes = (take(table, values) for table in _tables())
     else:
         words, sizes = _spread(bits, len(encode(largest)))
     return words.view(np.uint8).reshape(len(bits), -1), sizes
@@ -108,7 +108,7 @@ def _spread(bits: Array, longest: int) -> tuple[Array, Array]:
         words &= _U64((1 << 56) - 1)
     for moving, _, factor in word.steps:
         words += (words & moving) * factor
-    words |= word.more_bits.take(sizes)
+    words |= take(word.more_bits, sizes)
     if longest > 8:
         # The top byte of a value is its own varint: seven bits of data, and "more follows" if the last bit is set.
         words = np.stack([words, bits >> _U64(56) | bits >> _U64(63) << _U64(8)], axis=1)
@@ -141,7 +141,7 @@ def pack_to_bytes(values: Array) -> bytes:
     if largest < 0x80:
         return values.astype(np.uint8).tobytes()
     if largest < _TABLE_SIZE:
-        return _without_filling(_tables()[0].take(values).view(np.uint8).reshape(-1, 4)).tobytes()
+        return _without_filling(take(_tables()[0], values).view(np.uint8).reshape(-1, 4)).tobytes()
     return pack(values)[0].tobytes()
 
 
@@ -151,12 +151,12 @@ def read_if_single(spans: Spans) -> tuple[Array, Array]:
     longest = sizes.max(initial=0)
     word = _NARROW if longest <= 4 else _WIDE
     words = words_at(data, starts, word.dtype)
-    held = word.data_bits.take(sizes)
+    held = take(word.data_bits, sizes)
     top_bits = held << word.dtype.type(1) & ~held
-    single = (words & top_bits == word.more_bits.take(sizes)) & (sizes > 0)
+    single = (words & top_bits == take(word.more_bits, sizes)) & (sizes > 0)
     if longest > 8:
-        single &= (sizes < 9) | (data.take(starts + sizes - 1) < 0x80) & (
-            (sizes < 10) | (data.take(starts + 8) >= 0x80)
+        single &= (sizes < 9) | (take(data, starts + sizes - 1) < 0x80) & (
+            (sizes < 10) | (take(data, starts + 8) >= 0x80)
         )
     words &= held
     values = _squeeze(words, word)
@@ -176,7 +176,7 @@ def _squeeze(words: Array, word: _Word) -> Array:
 def _top_bytes(spans: Spans) -> Array:
     """What the ninth and tenth bytes add to each value."""
     data, starts, sizes = spans
-    ninth, tenth = data.take(starts + 8) & 0x7F, data.take(starts + 9) << 7
+    ninth, tenth = take(data, starts + 8) & 0x7F, take(data, starts + 9) << 7
     top: Array = (ninth * (sizes > 8) | tenth * (sizes > 9)).astype(_U64) << _U64(56)
     return top
 
@@ -214,8 +214,8 @@ def _read_from(data: Array, starts: Array) -> Array:
     words &= (last_bits - word.dtype.type(1) ^ last_bits) & word.data_bits[-1]
     values = _squeeze(words, word)
     if not all_end:
-        goes_on = (last_bits == 0) & (data.take(starts + 8) >= 0x80)
-        if (goes_on & (data.take(starts + 9) >= 0x80)).any():
+        goes_on = (last_bits == 0) & (take(data, starts + 8) >= 0x80)
+        if (goes_on & (take(data, starts + 9) >= 0x80)).any():
             raise ValueError("a varint is too long")
         values |= _top_bytes(Spans(data, starts, 8 + (last_bits == 0) + goes_on))
     return values

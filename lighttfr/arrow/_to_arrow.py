@@ -36,7 +36,7 @@ def _column(column: Any, field: Field, note: Note) -> Any:
     if isinstance(column, Ragged):
         note.sequence = column.sequence
         return _nested(column, field, note)
-    array = np.fromiter(column, object, len(column)) if isinstance(column, list | tuple) else np.asanyarray(column)
+    array = np.fromiter(column, object, len(column)) if isinstance(column, list | tuple) else _as_array(column)
     if array.ndim == 0:
         raise SchemaError("a column has a first axis of records")
     missing = _missing_rows(array) if np.ma.isMaskedArray(array) else None
@@ -47,6 +47,14 @@ def _column(column: Any, field: Field, note: Note) -> Any:
         missing = np.zeros(len(array), bool)
     note.nat = missing is None and array.ndim == 1 and array.dtype.kind in "mM"
     return _dense(array, missing, field, note)
+
+
+def _as_array(value: Any) -> NDArray[Any]:
+    array: NDArray[Any] = np.asanyarray(value)
+    if array.dtype == np.int32 and array is not value:
+        # These may be Python's integers, which Ragged takes as int64 on every platform.
+        array = Ragged([value], [0, 1]).values[0, ...]
+    return array
 
 
 def _missing_rows(array: Any) -> NDArray[Any]:
@@ -121,7 +129,7 @@ def _objects(rows: NDArray[Any], field: Field, note: Note) -> Any:
 def _of_one_dtype(rows: list[Any], field: Field) -> list[NDArray[Any]] | None:
     if any(isinstance(row, Ragged) for row in rows):
         return None
-    arrays = [np.asarray(row, object if isinstance(row, bytes | str) else None) for row in rows]
+    arrays = [np.asarray(row, object) if isinstance(row, bytes | str) else np.asarray(_as_array(row)) for row in rows]
     dtypes = {array.dtype for array in arrays}
     if field.dtype is not None and not _text(field) and all(np.can_cast(dtype, field.dtype) for dtype in dtypes):
         return [array.astype(field.dtype, copy=False) for array in arrays]

@@ -94,7 +94,7 @@ class _Histogram:
             halves, span = values[np.isfinite(values)].astype(np.float64) / 2, self._high / 2 - self._low / 2
             places = (halves - self._low / 2) / (span or 1) * _BINS
         bins = len(self._counts)
-        self._counts += np.bincount(places.astype(np.int64).clip(0, bins - 1), minlength=bins)
+        self._counts += np.bincount(places.clip(0, bins - 1).astype(np.intp), minlength=bins)
 
     def to_html(self) -> str:
         bars, step = [], self._step or self._high / _BINS - self._low / _BINS

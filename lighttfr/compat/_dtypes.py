@@ -40,6 +40,8 @@ def as_dtype(dtype: Any) -> DType:
         return dtype
     if isinstance(dtype, str) and dtype in ("string", "bfloat16"):
         return DType(dtype)
+    if dtype is int:
+        return DType("int64")
     # Python's float means float32 to TensorFlow, and None means float64 to NumPy.
     given = np.dtype(np.float32 if dtype is float else dtype)
     if given.kind in "OSUT":

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import Ragged
 from ._dtypes import DType, as_dtype
 from ._scope import refuse
 from .errors import InvalidArgumentError
@@ -204,6 +205,9 @@ def _has_dtype(value: Any) -> bool:
 def _as_array(value: Any, dtype: DType | None) -> NDArray[Any]:
     value = _unwrap(value)
     array = np.array(value)
+    if array.dtype == np.int32 and isinstance(value, list):
+        # Some may be Python's integers, which Ragged takes as int64 on every platform.
+        array = Ragged(value, [0, len(value)]).values
     if array.dtype.kind in "OSUT":
         # Again from the start, since dtypes S and U drop trailing NULs.
         strings = np.array(value, object)
