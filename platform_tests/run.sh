@@ -49,7 +49,7 @@ END
 
 build_windows() {
   micromamba create --quiet --yes --prefix "$rig/root" --platform win-64 --override-channels -c conda-forge python=3.11
-  add_wheels "$rig/root/Lib/site-packages" win_amd64 "$1" protobuf crc32c pytest colorama
+  add_wheels "$rig/root/Lib/site-packages" win_amd64 "$@" protobuf crc32c pytest colorama ml_dtypes tqdm pillow fsspec
   cat >"$rig/python" <<'END'
 #!/usr/bin/env bash
 set -o pipefail
@@ -78,8 +78,8 @@ build() {
   mkdir "$rig"
   case $1 in
     arm) build_arm ;;
-    windows-numpy1) build_windows "numpy<2" ;;
-    windows-numpy2) build_windows "numpy>=2" ;;
+    windows-numpy1) build_windows "numpy<2" "pyarrow==18.*" ;;
+    windows-numpy2) build_windows "numpy>=2" pyarrow ;;
     free-threaded) build_free_threaded ;;
   esac
   # This comes last, so that a build that was cut short is done again.

@@ -7,6 +7,7 @@ import zlib
 
 import numpy as np
 from crc32c import crc32c
+from google.protobuf.internal import api_implementation
 
 import lighttfr
 from lighttfr import Ragged, example_pb2
@@ -15,6 +16,9 @@ try:
     from ml_dtypes import bfloat16
 except ImportError:
     bfloat16 = None
+
+# That backend has another deterministic order of keys and changes NaNs, so its bytes are not TensorFlow's.
+PURE_PYTHON_PROTOBUF = api_implementation.Type() == "python"
 
 TENSOR_DTYPES = [
     *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),

@@ -157,7 +157,7 @@ def test_json_lines_as_people_write_them(convert):
         (b'{"y": 100000000000000000000}', "64 bits"),
         (b'{"y": "\xe9"}', "UTF-8"),
         (b'{"y": {"$base64": "?"}}', "ase64"),
-        (b"[" * 100_000, "recursion"),
+        (b"[" * 100_000, "too deeply"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

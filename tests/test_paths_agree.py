@@ -3,7 +3,18 @@
 import numpy as np
 import pytest
 from agreement import check_lists, check_values
-from support import DTYPES, assert_same, example, frame, loaded, random_bits, saved, unframe, written
+from support import (
+    DTYPES,
+    PURE_PYTHON_PROTOBUF,
+    assert_same,
+    example,
+    frame,
+    loaded,
+    random_bits,
+    saved,
+    unframe,
+    written,
+)
 
 import lighttfr
 from lighttfr import example_pb2
@@ -86,8 +97,12 @@ def test_unusual_encodings_mean_what_protobuf_says(feature, expected):
 
 def test_an_entry_with_a_stray_field_does_not_vanish():
     entry = b"\x0a\x01x" + bytes.fromhex("1205 1a03 0a0101 7801")
-    with pytest.raises(lighttfr.DecodeError):
-        lighttfr.decode(example(y=[1]) + delimited(0x0A, delimited(0x0A, entry)))
+    payload = example(y=[1]) + delimited(0x0A, delimited(0x0A, entry))
+    if PURE_PYTHON_PROTOBUF:
+        assert lighttfr.decode(payload) == {"x": 1, "y": 1}
+    else:
+        with pytest.raises(lighttfr.DecodeError):
+            lighttfr.decode(payload)
 
 
 def random_column(rng, count):
@@ -114,7 +129,8 @@ def test_both_encoders_give_protobufs_bytes_and_read_back(seed):
     data = saved(columns, **options)
     assert data == written([{name: column[row] for name, column in columns.items()} for row in range(25)], **options)
     payloads = unframe(data)
-    assert payloads == [example_pb2.Example.FromString(p).SerializeToString(deterministic=True) for p in payloads]
+    if not PURE_PYTHON_PROTOBUF:
+        assert payloads == [example_pb2.Example.FromString(p).SerializeToString(deterministic=True) for p in payloads]
     check_values(payloads)
     check_values([*payloads, *(mutate(rng, payload) for payload in payloads[:5])])
     assert_same(loaded(saved(loaded(data))), loaded(data))

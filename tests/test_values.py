@@ -6,10 +6,21 @@ import warnings
 
 import numpy as np
 import pytest
-from support import DTYPES, assert_same, example, loaded, random_bits, saved, stored, unframe, written
+from support import (
+    DTYPES,
+    PURE_PYTHON_PROTOBUF,
+    assert_same,
+    example,
+    loaded,
+    random_bits,
+    saved,
+    stored,
+    unframe,
+    written,
+)
 
 import lighttfr
-from lighttfr import Field, Ragged, SchemaError, decode, encode
+from lighttfr import Field, Ragged, SchemaError, decode, encode, example_pb2
 
 SHAPES = [(), (0,), (1,), (3,), (70,), (1, 1), (2, 0), (2, 3), (2, 1, 3)]
 
@@ -104,8 +115,12 @@ def test_the_bytes_on_the_wire(value, expected):
 
 
 def test_keys_come_in_protobufs_deterministic_order():
-    names = ["B", "a/b", "aa", "abc", "ab", "a", "b", "z", "é", "\uffff", "\U0001f600", "k" * 200, ""]
-    assert encode(dict.fromkeys(reversed(names), 1)) == example({name: [1] for name in names})
+    names = ["B", "a/b", "aa", "abc", "ab", "a", "b", "k" * 200, "z", "é", "\uffff", "\U0001f600", ""]
+    payload = encode(dict.fromkeys(sorted(names), 1))
+    entries = [example_pb2.BytesList.FromString(example({name: [1]})).value[0] for name in names]
+    assert payload == example_pb2.BytesList(value=[b"".join(entries)]).SerializeToString()
+    if not PURE_PYTHON_PROTOBUF:
+        assert payload == example({name: [1] for name in names})
     assert_same(loaded(saved({name: np.arange(20) for name in names})), {name: np.arange(20) for name in names})
 
 

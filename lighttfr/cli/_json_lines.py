@@ -111,7 +111,9 @@ def _examples(sources: Sources, features: list[str] | None) -> Iterator[tuple[st
             except json.JSONDecodeError as error:
                 cause = f"not valid JSON at column {error.colno} ({error.msg}); each line must hold one whole object"
                 raise SchemaError(cause + _advice(text), path=place) from None
-            except (ValueError, RecursionError) as error:
+            except RecursionError:
+                raise SchemaError("the line is nested too deeply", path=place) from None
+            except ValueError as error:
                 raise SchemaError(str(error), path=place) from None
             if not isinstance(example, dict):
                 raise SchemaError('each line must hold one object, as in {"x": 1}' + _advice(text), path=place)
