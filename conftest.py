@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "heavy: takes too long on an emulated processor, so is left out there")
+
+
 @pytest.fixture
 def corpus():
     """The folder of real files that other programs wrote. It is not part of the project."""

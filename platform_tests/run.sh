@@ -54,7 +54,8 @@ build_windows() {
 #!/usr/bin/env bash
 set -o pipefail
 rig=$(dirname "$0")
-export WINEPREFIX=$rig/wine WINEDEBUG=-all WINEPATH=Z:$rig/root/Library/bin PYTHONPATH=${PYTHONPATH:+Z:$PYTHONPATH}
+export WINEPREFIX=$rig/wine WINEDEBUG=-all WINEPATH=Z:$rig/root/Library/bin
+export PYTHONPATH=${PYTHONPATH:+Z:$PYTHONPATH} LIGHTTFR_CORPUS=${LIGHTTFR_CORPUS:+Z:$(realpath "$LIGHTTFR_CORPUS")}
 # Without its Mono and Gecko parts, Wine does not offer to download them.
 # NumPy 2 needs functions that Wine's C runtime lacks, so Microsoft's is used, which comes with this Python.
 export WINEDLLOVERRIDES='mscoree,mshtml=;ucrtbase=n,b'
@@ -91,7 +92,9 @@ check() {
   rig=$rigs/$1
   [ -x "$rig/python" ] || build "$1"
   export PYTHONPATH=$PWD
-  cluster_tests/isolate.sh "$rig/python" -m pytest -q -p no:cacheprovider "${@:2}"
+  local options=(-q -p no:cacheprovider)
+  [ "$1" != arm ] || options+=(-m "not heavy")
+  cluster_tests/isolate.sh "$rig/python" -m pytest "${options[@]}" "${@:2}"
 }
 
 # report PLATFORM [pytest arguments]: prints the output in one piece, as two platforms run at once.

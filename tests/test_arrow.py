@@ -119,7 +119,7 @@ def test_types_are_those_an_arrow_user_expects():
         "ids": Ragged([1, 2, 3], [0, 1, 3]),
         "s": np.array(["a", "b"]),
     }
-    columns |= {"n": masked(np.arange(2), 0), "day": np.array(["2024-02-29", "NaT"], "M8[D]")}
+    columns |= {"n": masked(np.arange(2, dtype=np.int64), 0), "day": np.array(["2024-02-29", "NaT"], "M8[D]")}
     batch = to_arrow(columns)
     tensor = pa.fixed_shape_tensor(pa.float32(), [3, 4])
     assert batch.schema.types == [tensor, pa.list_(pa.int64()), pa.string(), pa.int64(), pa.date32()]
@@ -205,7 +205,7 @@ def test_structs_and_maps_become_paths(path):
 
 
 def test_a_permuted_tensor_has_its_logical_shape():
-    tensors = np.arange(48).reshape(2, 2, 3, 4)
+    tensors = np.arange(48, dtype=np.int64).reshape(2, 2, 3, 4)
     storage = pa.FixedSizeListArray.from_arrays(tensors.reshape(-1), 24)
     column = pa.ExtensionArray.from_storage(
         pa.fixed_shape_tensor(pa.int64(), [2, 3, 4], permutation=[2, 0, 1]), storage

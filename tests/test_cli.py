@@ -19,7 +19,7 @@ HOSTILE = "\x1b[2J\x9b\u202e\x7f<script>alert(1)</script>"
 def data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     image = np.arange(10 * 64, dtype=np.uint8).reshape(10, 8, 8)
-    lighttfr.save("a.tfrecord", {"id": np.arange(10), "image": image, "name": ["x", None] * 5})
+    lighttfr.save("a.tfrecord", {"id": np.arange(10, dtype=np.int64), "image": image, "name": ["x", None] * 5})
     return (tmp_path / "a.tfrecord").read_bytes()
 
 

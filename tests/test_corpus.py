@@ -47,6 +47,7 @@ def rows(columns):
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
+@pytest.mark.heavy
 def test_every_way_of_reading_gives_protobufs_values(corpus):
     for path, _ in entries(corpus, "example", "sequence_example"):
         expected = [by_protobuf(payload) for payload in lighttfr.RecordReader(path)]

@@ -4,6 +4,7 @@ import concurrent.futures
 import multiprocessing
 import os
 import pickle
+import sys
 import tracemalloc
 
 import numpy as np
@@ -68,6 +69,8 @@ def test_a_compressed_file_is_not_inflated_from_the_start(tmp_path, monkeypatch)
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="counts open files through /proc")
+@pytest.mark.heavy
+@pytest.mark.skipif(sys.platform != "linux", reason="counts open files in /proc")
 def test_ten_thousand_shards_keep_few_files_open(tmp_path):
     for number in range(10_000):
         (tmp_path / f"part-{number}").write_bytes(frame(example(id=[number])))

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import io
+import sys
 import tracemalloc
 
 import numpy as np
@@ -23,6 +24,7 @@ def at_most(megabytes):
         tracemalloc.stop()
 
 
+@pytest.mark.skipif(sys.maxsize < 2**32, reason="a 32-bit NumPy has no array of that size")
 def test_two_gibibytes_are_refused_before_they_are_copied():
     huge = np.broadcast_to(np.float32(0), (1, 2**29))
     with at_most(5):
@@ -72,6 +74,7 @@ def test_saving_takes_memory_by_the_block(path):
     assert path.stat().st_size > 100e6
 
 
+@pytest.mark.heavy
 def test_a_different_name_in_each_record():
     data = frame(*(example({f"name{number}": [number]}) for number in range(8000)))
     reader = Reader(io.BytesIO(data))
