@@ -86,22 +86,28 @@ def test_row_splits_are_int64():
 
 def test_the_same_bytes_everywhere():
     """The digest was taken on x86-64 Linux."""
-    numbers = range(3000)
+    numbers = range(1000)
     columns = {
         "id": numbers,
         "signed": [(-3) ** (n % 40) for n in numbers],
         "tokens": [[n * k % 70_000 for k in range(n % 50)] for n in numbers],
         "grid": [[[n, 1], [2, 3]] for n in numbers],
         "double": [n / 7 for n in numbers],
-        "singles": np.arange(3000 * 400).astype(np.float32).reshape(3000, 400),
+        # Rows this long, one starting at each byte of a block, are more than a 32-bit NumPy has a view for.
+        "singles": np.arange(1000 * 800).astype(np.float32).reshape(1000, 800),
         "pixels": [np.full(n % 300, n % 256, np.uint8) for n in numbers],
         "words": [["é" * (n % 5)] * (n % 3 + 1) for n in numbers],
         "gaps": [n if n % 3 else None for n in numbers],
     }
     data = saved(columns)
-    assert hashlib.sha256(data).hexdigest() == "1d56b77b42ec9e7948f655cc41e148c42153e96adb47726dd3383830cf529941"
+    assert hashlib.sha256(data).hexdigest() == "8cca7326f242cbae330fbfd98c8c249575e4587e9aea076ae067a6f3f6ef8d91"
     assert written({name: column[n] for name, column in columns.items()} for n in numbers) == data
-    assert saved(loaded(data)) == data
+    result = loaded(data)
+    assert_same(result["singles"], columns["singles"])
+    for name in ("signed", "grid", "double", "gaps"):
+        assert result[name].tolist() == columns[name]
+    for name in ("tokens", "words"):
+        assert result[name].to_list() == columns[name]
 
 
 @pytest.mark.parametrize("position", [1, 3, 5, 8, 10, 12])

@@ -46,8 +46,8 @@ STEPS = {
     "none": np.zeros((0, 2), np.float32),
     "raw": np.uint8([[1, 2], [3, 4]]),
     "tensor": np.int32([[1], [2]]),
-    "uneven": Ragged(np.arange(6).reshape(3, 2), [0, 1, 1, 3]),
-    "x:steps": np.array([1, 2]),
+    "uneven": Ragged(np.arange(6, dtype=np.int64).reshape(3, 2), [0, 1, 1, 3]),
+    "x:steps": np.int64([1, 2]),
 }
 SEQUENCES = {name: Field(sequence=True, encoding="tensor" if name == "tensor" else None) for name in STEPS}
 

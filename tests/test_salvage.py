@@ -3,6 +3,7 @@
 import gzip
 import io
 import itertools
+import os
 import zlib
 
 import numpy as np
@@ -149,7 +150,8 @@ def test_skipping_warns_and_verify_and_repair_report(tmp_path):
     assert reader.losses == [loss]
     assert lighttfr.verify(damaged) == lighttfr.repair(damaged, tmp_path / "b.gz") == lighttfr.Report(9, [loss])
     assert gzip.decompress((tmp_path / "b.gz").read_bytes()) == frame(*ten_records()[:3], *ten_records()[4:])
-    (tmp_path / "link").symlink_to(damaged)
+    # On Windows a symbolic link takes a privilege, and Wine only pretends to make one.
+    (os.symlink if os.name == "posix" else os.link)(damaged, tmp_path / "link")
     for source, target in [(damaged, damaged), (damaged, tmp_path / "link"), (tmp_path / "dam*", damaged)]:
         with pytest.raises(TFRecordError, match="never overwrites"):
             lighttfr.repair(source, target)

@@ -31,7 +31,7 @@ def test_lists_of_zero_one_and_three_are_all_arrays(times):
 @both_paths
 def test_missing_and_kindless(times):
     data = frame(*[example(x=[1, 2], never=None), example(x=None), b""] * times)
-    assert_same(list(Reader(io.BytesIO(data))), [{"x": np.array([1, 2])}, {}, {}] * times)
+    assert_same(list(Reader(io.BytesIO(data))), [{"x": np.int64([1, 2])}, {}, {}] * times)
     assert loaded(data).keys() == {"x"}
     assert loaded(data)["x"].tolist() == [[1, 2], [None, None], [None, None]] * times
     schema = {"x": Field("int32", (2,), default=-1), "name": Field(default="none")}
@@ -57,7 +57,7 @@ def test_other_dimensions_and_dtypes_that_vary(times):
     [
         ({"x": [1.0] * 6}, Field("float32", (2, 3)), np.ones((2, 3), np.float32)),
         ({"x": [1] * 6}, Field("uint8", (None, 3)), np.ones((2, 3), np.uint8)),
-        ({"x": [1]}, Field(shape=(None,)), np.array([1])),
+        ({"x": [1]}, Field(shape=(None,)), np.int64([1])),
         ({"x": [-1]}, Field("uint64"), np.uint64(2**64 - 1)),
         ({"x": [5]}, Field("datetime64[s]"), np.datetime64(5, "s")),
         ({"x": [0, 1]}, Field(bool), np.array([False, True])),
@@ -65,7 +65,7 @@ def test_other_dimensions_and_dtypes_that_vary(times):
         ({"x": [b"\1\0\2\0"]}, Field("uint16"), np.uint16([1, 2])),
         ({"x": [bytes(8)]}, Field("float32", encoding="raw"), np.zeros(2, np.float32)),
         ({"x": [bytes(6)], "h": [1], "w": [2]}, Field("uint8", ("h", "w", 3)), np.zeros((1, 2, 3), np.uint8)),
-        ({"x": [1, 2], "s": [2, 1]}, Field(shape="s"), np.array([[1], [2]])),
+        ({"x": [1, 2], "s": [2, 1]}, Field(shape="s"), np.int64([[1], [2]])),
         ({"x": [b"\1\2"], "x:dtype": [b"uint8"], "x:shape": [2, 1]}, Field("bytes"), b"\1\2"),
         ({"x": [lighttfr.serialize_tensor([1.5])]}, Field(), np.array([1.5])),
         ({"x": [lighttfr.serialize_tensor([1.5])]}, Field("float32"), np.float32([1.5])),
@@ -135,7 +135,7 @@ def test_named_dimensions_are_filled_in_and_checked():
     schema = {"image": Field("uint8", ("height", "width", 3))}
     images = [np.ones((2, size, 3), np.uint8) for size in (1, 4)]
     columns = loaded(saved({"image": images}, schema=schema, plain=True), schema=schema)
-    assert_same(columns, {"height": np.array([2, 2]), "image": objects(*images), "width": np.array([1, 4])})
+    assert_same(columns, {"height": np.int64([2, 2]), "image": objects(*images), "width": np.int64([1, 4])})
     with pytest.raises(SchemaError, match="'height' says 9"):
         encode({"image": images[0], "height": 9}, schema=schema)
 
@@ -144,7 +144,7 @@ def test_the_inferred_schema_reads_and_writes_the_same():
     columns = {
         "a": np.ones((20, 2, 3), np.uint8),
         "b": [None, 0.5] * 10,
-        "c": Ragged(np.arange(190), np.cumsum([0, *range(20)])),
+        "c": Ragged(range(190), np.cumsum([0, *range(20)])),
         "d": ["text"] * 20,
         "e": np.ones((20, 2), np.float32),
     }
@@ -184,7 +184,7 @@ def test_examples_widen_from_the_very_record_with_one_warning():
         warnings.simplefilter("always")
         examples = list(Reader(io.BytesIO(late_contradiction())))
     assert ["schema={'x': Field('int64', (None,))}" in str(warning.message) for warning in caught] == [True]
-    assert_same([item["x"] for item in examples[2499:2502]], [np.int64(1), np.array([1, 2]), np.array([3])])
+    assert_same([item["x"] for item in examples[2499:2502]], [np.int64(1), np.int64([1, 2]), np.int64([3])])
     assert examples[2500]["new"] == 5
 
 

@@ -52,8 +52,8 @@ def test_dtypes_shapes_and_what_is_not_understood(tmp_path):
         {
             "big": np.uint64(2**64 - 1),
             "label": np.int64(2),
-            "odd": np.array([1, 2]),
-            "open/shape": np.array([1, 2]),
+            "odd": np.int64([1, 2]),
+            "open/shape": np.int64([1, 2]),
             "open/value": np.uint8([[97, 98]]),
             "packed": packed,
             "steps/done": np.array([True]),
