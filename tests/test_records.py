@@ -42,6 +42,7 @@ def test_bytes_are_tensorflows(payloads, compression, expected):
     assert read(bytes.fromhex(expected)) == (payloads, None)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("compression", PACKERS)
 def test_payloads_of_all_sizes_cross_blocks(path, compression):
     rng = np.random.default_rng(0)

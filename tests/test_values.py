@@ -33,6 +33,7 @@ def layouts(array):
         yield array.astype(array.dtype.newbyteorder(">"))
 
 
+@pytest.mark.heavy
 @pytest.mark.filterwarnings("ignore:.*too large for float32")
 @pytest.mark.parametrize("encoding", [None, "list", "raw", "tensor"])
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -46,7 +46,7 @@ article { border: 1px solid var(--line); border-radius: 6px; padding: 1rem; marg
 def preview(arguments: Namespace) -> None:
     with Sources(arguments.sources) as sources, Targets(arguments.force, arguments.sources) as targets:
         draft = Path(targets.add(arguments.output))
-        with draft.open("w", encoding="utf-8") as page:
+        with draft.open("w", encoding="utf-8", newline="\n") as page:
             page.writelines(f"{part}\n" for part in _page(sources, arguments.records, arguments.features))
 
 
