@@ -18,6 +18,10 @@ done
 [ $# = 0 ] || shift
 [ ${#platforms[@]} -gt 0 ] || platforms=(arm windows-numpy1 windows-numpy2 free-threaded)
 
+# Emulating Arm is slow, so it gets the tests of bytes, arrays and collectors.
+arm_tests=(tests/test_{platforms,examples,values,schema,sequences,tensor,released_files,records,paths_agree}.py)
+arm_tests+=(tests/test_{dataset,durability,shard_writer}.py)
+
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 rigs=$(realpath -m "${LIGHTTFR_RIGS:-$work/rigs}")
@@ -93,7 +97,7 @@ check() {
   [ -x "$rig/python" ] || build "$1"
   export PYTHONPATH=$PWD
   local options=(-q -p no:cacheprovider)
-  [ "$1" != arm ] || options+=(-m "not heavy")
+  [ "$1" != arm ] || options+=(-m "not heavy" -o testpaths="${arm_tests[*]}")
   cluster_tests/isolate.sh "$rig/python" -m pytest "${options[@]}" "${@:2}"
 }
 

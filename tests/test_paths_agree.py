@@ -24,6 +24,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::lighttfr.TFRecordWarning")
 NAMES = ["", "a", "a\0", "ab", "é", "a/long/name/of/more/than/one/word", "a/long/name/of/more/than/one/wore", "k" * 125]
 
 
+def seeds(count, light):
+    """Only the first `light` of them run on an emulated processor."""
+    return [pytest.param(seed, marks=[] if seed < light else pytest.mark.heavy) for seed in range(count)]
+
+
 def random_list(rng, kind, count):
     if not count:
         return kind
@@ -60,14 +65,14 @@ def mutate(rng, payload):
     return payload[:position] + options[rng.integers(len(options))] + payload[position + 1 :]
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", seeds(15, light=2))
 def test_valid_records_all_take_the_array_steps(seed):
     payloads = random_payloads(np.random.default_rng(seed), 40)
     assert check_lists(payloads) == len(payloads)
     check_values(payloads)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", seeds(10, light=1))
 def test_mutated_records(seed):
     rng = np.random.default_rng(seed)
     payloads = random_payloads(rng, 10)
@@ -121,7 +126,7 @@ def random_column(rng, count):
     return [None if gaps and rng.random() < 0.3 else value() for _ in range(count)]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(40, light=5))
 def test_both_encoders_give_protobufs_bytes_and_read_back(seed):
     rng = np.random.default_rng(seed)
     columns = {name: random_column(rng, 25) for name in NAMES[:5]}
