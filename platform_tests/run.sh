@@ -97,7 +97,11 @@ check() {
   [ -x "$rig/python" ] || build "$1"
   export PYTHONPATH=$PWD
   local options=(-q -p no:cacheprovider)
-  [ "$1" != arm ] || options+=(-m "not heavy" -o testpaths="${arm_tests[*]}")
+  case $1 in
+    arm) options+=(-m "not heavy" -o testpaths="${arm_tests[*]}") ;;
+    # Opening a file is slow under Wine, and the rig with NumPy 1 runs these.
+    windows-numpy2) options+=(-m "not heavy") ;;
+  esac
   cluster_tests/isolate.sh "$rig/python" -m pytest "${options[@]}" "${@:2}"
 }
 

@@ -25,7 +25,7 @@ NAMES = ["", "a", "a\0", "ab", "é", "a/long/name/of/more/than/one/word", "a/lon
 
 
 def seeds(count, light):
-    """Only the first `light` of them run on an emulated processor."""
+    """All but the first `light` of them are marked as heavy."""
     return [pytest.param(seed, marks=[] if seed < light else pytest.mark.heavy) for seed in range(count)]
 
 

@@ -50,6 +50,7 @@ def append(path, data, compression):
     return list(RecordReader(path))
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("compression", PACKERS)
 @pytest.mark.parametrize("zeros", [0, 5, 4096])
 def test_a_cut_at_every_byte(path, compression, zeros):
@@ -66,6 +67,7 @@ def test_a_cut_at_every_byte(path, compression, zeros):
         assert append(path, data, compression) == [*records, b"new"], cut
 
 
+@pytest.mark.heavy
 def test_a_flip_at_every_byte_costs_that_record_alone(path):
     whole = frame(*PAYLOADS)
     for position, bit in itertools.product(range(len(whole)), (0, 7)):
@@ -78,6 +80,7 @@ def test_a_flip_at_every_byte_costs_that_record_alone(path):
         assert path.read_bytes() == data
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("compression", ["gzip", "zlib"])
 def test_a_flip_at_every_compressed_byte(path, compression):
     whole, sizes = flushed_file(compression)
