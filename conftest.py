@@ -7,7 +7,7 @@ import pytest
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "heavy: takes long under QEMU or Wine, so platform_tests/run.sh may leave it out")
+    config.addinivalue_line("markers", "heavy: slow under QEMU or Wine, so platform_tests/run.sh may leave it out")
 
 
 @pytest.fixture
