@@ -96,6 +96,8 @@ check() {
   rig=$rigs/$1
   [ -x "$rig/python" ] || build "$1"
   export PYTHONPATH=$PWD
+  # Compiling NumPy anew in each subprocess would take most of the time on Arm.
+  unset PYTHONDONTWRITEBYTECODE
   local options=(-q -p no:cacheprovider)
   case $1 in
     arm) options+=(-m "not heavy" -o testpaths="${arm_tests[*]}") ;;
