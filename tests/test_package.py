@@ -80,7 +80,7 @@ def test_imports_run_one_way():
         if layer in MAY_IMPORT:
             assert imported <= MAY_IMPORT[layer], path
         elif layer in ON_TOP:
-            allowed = {"_errors", "__version__", *(["_records"] if layer == "tfds" else [])}
+            allowed = {"_errors", "__version__", *{"tfds": ["_records"], "compat": ["_wire"]}.get(layer, [])}
             assert {name for name in imported if name.startswith("_")} <= allowed, path
         elif layer != "__main__":
             assert not imported & ON_TOP, path

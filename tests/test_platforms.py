@@ -176,6 +176,15 @@ def test_nans_keep_their_bits_on_the_pure_python_protobuf():
     assert sorted(lines) == [f"{name} True" for name in ("doubles", "one", "singles", "steps", "unpacked")]
 
 
+def test_nans_keep_their_bits_in_compat():
+    nans = np.array([0x7F800001, 0xFFC12345], np.uint32).view(np.float32)
+    payload = lighttfr.encode({"x": nans, "steps": nans}, schema={"steps": Field(sequence=True)})
+    specs = {"x": tf.io.FixedLenFeature([2], tf.float32)}
+    assert_same(tf.io.parse_single_example(payload, specs)["x"].numpy(), nans)
+    steps = {"steps": tf.io.FixedLenSequenceFeature([], tf.float32)}
+    assert_same(tf.io.parse_single_sequence_example(payload, specs, steps)[1]["steps"].numpy(), nans)
+
+
 FILLER_SIZE, FILLERS, SMALL = 1 << 22, 1024, 50
 
 

@@ -20,11 +20,12 @@ def _protobuf() -> tuple[Any, Any, Any]:
     # Most programs never get here, and need not wait for protobuf's import.
     from google.protobuf import message, unknown_fields
 
-    return _sequence_example_of_bits(), message.DecodeError, unknown_fields.UnknownFieldSet
+    return message_of_bits("SequenceExample"), message.DecodeError, unknown_fields.UnknownFieldSet
 
 
-def _sequence_example_of_bits() -> Any:
-    """A SequenceExample class whose float lists hold fixed32, which is the same on the wire.
+@cache
+def message_of_bits(name: str) -> Any:
+    """A class like this one of `example_pb2`, whose float lists hold fixed32, which is the same on the wire.
 
     Protobuf's pure-Python backend parses every NaN as the same one. Integers keep their bits on any backend.
     """
@@ -37,7 +38,7 @@ def _sequence_example_of_bits() -> Any:
     float_list.field[0].type = descriptor_pb2.FieldDescriptorProto.TYPE_FIXED32
     pool = descriptor_pool.DescriptorPool()
     pool.AddSerializedFile(file.SerializeToString())
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"{file.package}.SequenceExample"))
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"{file.package}.{name}"))
 
 
 def parse(payload: bytes | memoryview, wanted: Collection[str] | None = None) -> Record:

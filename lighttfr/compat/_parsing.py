@@ -6,7 +6,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from ..example_pb2 import Example, SequenceExample
+from .._wire.reference import message_of_bits
 from ._specs import parse_features, parse_steps
 from ._tensors import SparseTensor, Tensor, array_of
 from .errors import InvalidArgumentError
@@ -21,7 +21,7 @@ def parse_example(
     payloads = array_of(serialized, "string")
     if payloads.ndim > 1:
         raise InvalidArgumentError(f"expected one string or a vector of them; got the shape {payloads.shape}")
-    batch = _parse_batch([_message(Example, payload).features.feature for payload in payloads.flat], features)
+    batch = _parse_batch([_message("Example", payload).features.feature for payload in payloads.flat], features)
     return batch if payloads.ndim else _only_row(batch)
 
 
@@ -42,7 +42,7 @@ def parse_single_sequence_example(
     """One serialized SequenceExample as two dicts of tensors: its context, and its feature lists."""
     if not (context_features or sequence_features):
         raise ValueError("`context_features` and `sequence_features` are both empty; name at least one feature")
-    message = _message(SequenceExample, _one_string(serialized).numpy())
+    message = _message("SequenceExample", _one_string(serialized).numpy())
     context, stored_lists, lists = message.context.feature, message.feature_lists.feature_list, {}
     for key, spec in sorted((sequence_features or {}).items()):
         with _naming(key):
@@ -57,11 +57,11 @@ def _one_string(serialized: Any) -> Tensor:
     return Tensor(payload)
 
 
-def _message(kind: type[Example | SequenceExample], payload: bytes) -> Any:
+def _message(kind: str, payload: bytes) -> Any:
     try:
-        return kind.FromString(payload)
+        return message_of_bits(kind).FromString(payload)
     except DecodeError as error:
-        raise InvalidArgumentError(f"could not parse the record as {kind.__name__}: {error}") from None
+        raise InvalidArgumentError(f"could not parse the record as {kind}: {error}") from None
 
 
 def _parse_batch(examples: list[Any], specs: Mapping[str, Any], in_context: bool = False) -> dict[str, Any]:

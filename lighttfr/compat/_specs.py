@@ -110,7 +110,12 @@ def _lists(features: Sequence[Feature | None], dtype: DType) -> list[NDArray[Any
         kind = None if feature is None else feature.WhichOneof("kind")
         if kind not in (None, _KINDS[dtype.name]):
             raise InvalidArgumentError(f"data types don't match: it is stored as {kind}, but the spec says {dtype!r}")
-        lists.append(np.array(list(getattr(feature, kind).value) if kind else [], dtype.as_numpy_dtype))
+        values = list(getattr(feature, kind).value) if kind else []
+        if kind == "float_list":
+            # They were parsed as their bits.
+            lists.append(np.array(values, np.uint32).view(np.float32))
+        else:
+            lists.append(np.array(values, dtype.as_numpy_dtype))
     return lists
 
 
