@@ -20,7 +20,7 @@ done
 
 # Emulating Arm is slow, so it gets the tests of bytes, arrays and collectors.
 arm_tests=(tests/test_{platforms,examples,values,schema,sequences,tensor,released_files,records,paths_agree}.py)
-arm_tests+=(tests/test_{dataset,durability,shard_writer}.py)
+arm_tests+=(tests/test_{dataset,durability,shard_writer,interrupts,follow}.py)
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

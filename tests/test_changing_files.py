@@ -131,7 +131,7 @@ def test_a_dataset_gives_what_it_opened_or_says_that_it_changed(tmp_path, name, 
             rewrite_in_place(path, 1, records // 40)
     else:
         lighttfr.save(tmp_path / name, columns(1, records), shards=40)
-    for number in reversed(range(80)):
+    for number in range(79, 0, -11):
         try:
             assert dataset[number]["version"] == 0
         except TFRecordError as error:

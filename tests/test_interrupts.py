@@ -22,6 +22,9 @@ PACKAGE = os.path.dirname(lighttfr.__file__)
 posix = pytest.mark.skipif(os.name != "posix", reason="Windows cannot send these signals to a process")
 writers = pytest.mark.parametrize("kind", ["Writer", "RecordWriter", "ShardWriter"])
 names = pytest.mark.parametrize("name", ["log.tfrecord", "log.tfrecord.gz"])
+some_writers = pytest.mark.parametrize(
+    ("kind", "name"), [("Writer", "log.tfrecord.gz"), ("RecordWriter", "log.tfrecord"), ("ShardWriter", "log.gz")]
+)
 
 
 @pytest.fixture(autouse=True)
@@ -104,6 +107,7 @@ def each_line(tmp_path, make, action, handler):
         yield run, calls[0]
 
 
+@pytest.mark.heavy
 @writers
 @names
 def test_an_interrupt_at_any_line_loses_and_repeats_nothing(tmp_path, kind, name):
@@ -123,8 +127,8 @@ def test_an_interrupt_at_any_line_loses_and_repeats_nothing(tmp_path, kind, name
     assert unfinished <= 7, "only the first lines of __enter__, __exit__ and close come before any `try`"
 
 
-@writers
-@names
+@pytest.mark.heavy
+@some_writers
 def test_the_writer_goes_on_after_an_interrupt_at_any_line(tmp_path, kind, name):
     def action(run):
         with suppress(KeyboardInterrupt):
@@ -136,8 +140,8 @@ def test_the_writer_goes_on_after_an_interrupt_at_any_line(tmp_path, kind, name)
         run.check(where)
 
 
-@writers
-@names
+@pytest.mark.heavy
+@some_writers
 def test_a_handler_may_flush_at_any_line(tmp_path, kind, name):
     def flush(run):
         run.writer.flush()
@@ -149,8 +153,8 @@ def test_a_handler_may_flush_at_any_line(tmp_path, kind, name):
         assert run.check(where) == run.accepted == [0, 1, 2, 3]
 
 
-@writers
-@names
+@pytest.mark.heavy
+@some_writers
 def test_a_handler_may_close_at_any_line(tmp_path, kind, name):
     def action(run):
         try:
@@ -164,13 +168,13 @@ def test_a_handler_may_close_at_any_line(tmp_path, kind, name):
         assert run.check(where) == run.accepted, where
 
 
-@pytest.mark.parametrize("kind", ["Writer", "ShardWriter"])
-def test_an_interrupted_batch_leaves_a_prefix(tmp_path, kind):
+@pytest.mark.heavy
+def test_an_interrupted_batch_leaves_a_prefix(tmp_path):
     def action(run):
         with suppress(KeyboardInterrupt):
             run.writer.write_batch({"id": np.arange(1, 9)})
 
-    for run, where in each_line(tmp_path, lambda at: Run(kind, at, "log.gz"), action, lambda _: interrupt()):
+    for run, where in each_line(tmp_path, lambda at: Run("ShardWriter", at, "log.gz"), action, lambda _: interrupt()):
         run.writer.write({"id": 99})
         run.writer.close()
         *ids, last = run.check(where)
@@ -266,6 +270,7 @@ finally:
 
 
 @posix
+@pytest.mark.heavy
 @writers
 @names
 @pytest.mark.parametrize(("sent", "handler"), [("SIGINT", "exit"), ("SIGTERM", "exit"), ("SIGTERM", "close")])

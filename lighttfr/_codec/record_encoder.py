@@ -60,15 +60,16 @@ class RecordEncoder:
     def _combine_known(self, names: tuple[str, ...], types: tuple[Any, ...], values: list[Any]) -> _Layout | None:
         """A layout for features that have each been seen before, though not in this combination."""
         packers: list[Any] = list(map(self._packers.get, zip(names, types, strict=True)))
-        return self._remember(names, types, values, packers) if all(packers) else None
+        return self._remember(names, types, self._checked_layout(names, values, packers)) if all(packers) else None
 
-    def _remember(
-        self, names: tuple[str, ...], types: tuple[Any, ...], values: list[Any], packers: list[Packer]
-    ) -> _Layout:
+    def _checked_layout(self, names: tuple[str, ...], values: list[Any], packers: list[Packer]) -> _Layout:
         self._chooser.check_required(name for name, value in zip(names, values, strict=True) if value is not None)
+        return _arrange(packers)
+
+    def _remember(self, names: tuple[str, ...], types: tuple[Any, ...], layout: _Layout) -> _Layout:
         if len(self._layouts) >= _MOST_LAYOUTS:
             self._layouts.clear()
-        layout = self._layouts[names, types] = _arrange(packers)
+        self._layouts[names, types] = layout
         return layout
 
     def _encode_new(self, names: tuple[str, ...], given: list[Any], convert_all: bool) -> bytes:
@@ -85,12 +86,11 @@ class RecordEncoder:
         packers = [
             self._packers.get(key) or self._new_packer(key[0], example) for key in zip(names, types, strict=True)
         ]
-        try:
-            payload = self._fill(self._remember(names, types, values, packers), names, values)
-        except BaseException:
-            self._layouts.pop((names, types), None)
-            raise
+        layout = self._checked_layout(names, values, packers)
+        payload = self._fill(layout, names, values)
+        # Kinds are held before anything is cached, since an interrupt may come between the two.
         self._chooser.hold(zip(names, (packer.form for packer in packers), strict=True))
+        self._remember(names, types, layout)
         if len(self._packers) >= _MOST_PACKERS:
             self._packers.clear()
         # Where `x:steps` goes depends on the rest of the example.

@@ -12,7 +12,7 @@ from typing import Any
 from .._errors import TFRecordError, require
 from .compression import detect
 from .framing import HEADER
-from .system import is_standard_file, regular_descriptor
+from .system import is_standard_file, read_at, regular_descriptor
 from .versions import Version, Watch
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+(://|::.*://)")
@@ -118,6 +118,11 @@ class _WatchedFile(io.FileIO):
     def read(self, size: int | None = -1) -> bytes:
         left = max(0, self.version.size - self.tell())
         data = super().read(left if size is None or size < 0 else min(size, left))
+        self._watch.check()
+        return data
+
+    def read_range(self, start: int, size: int) -> bytes:
+        data = read_at(self.fileno(), start, size)
         self._watch.check()
         return data
 
@@ -236,3 +241,11 @@ def read_exactly(stream: Any, size: int) -> bytes:
     while pieces[-1] and (size := size - len(pieces[-1])):
         pieces.append(stream.read(size))
     return b"".join(pieces)
+
+
+def read_range(stream: Any, start: int, size: int) -> bytes:
+    """`size` bytes from `start`, or fewer only where the stream ends."""
+    if type(stream) is _WatchedFile and len(data := stream.read_range(start, size)) == size:
+        return data
+    stream.seek(start)
+    return read_exactly(stream, size)

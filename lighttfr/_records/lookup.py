@@ -17,7 +17,7 @@ from .._bytes import Array, Spans, offsets_of
 from .._errors import CorruptRecordError, TFRecordError, locate
 from . import framing
 from .compression import Inflater
-from .files import AnyFile, File, read_exactly
+from .files import AnyFile, File, read_range
 from .framing import FOOTER, HEADER, OVERHEAD
 from .index import bounds_from_index, find_bounds, index_beside
 from .scan import Block, OnLoss, scan
@@ -127,8 +127,7 @@ class Lookup:
         if compression := self._compressions[file]:
             data = self._inflate(handle, file, compression, start, size)
         else:
-            handle.stream.seek(start)
-            data = read_exactly(handle.stream, size)
+            data = read_range(handle.stream, start, size)
         handles[file] = handle
         if len(handles) > _MOST_OPEN_FILES:
             for oldest in list(handles)[:-_MOST_OPEN_FILES]:
