@@ -3,8 +3,6 @@
 import importlib as _importlib
 import types as _types
 
-from ._arrays.field import Field
-from ._arrays.ragged import Ragged
 from ._dataset import Dataset
 from ._errors import (
     CorruptRecordError,
@@ -20,6 +18,8 @@ from ._reader import Reader, load
 from ._record_reader import RecordReader, count
 from ._recovery import Report, repair, verify
 from ._save import save, shard_paths
+from ._schema.field import Field
+from ._schema.ragged import Ragged
 from ._shards import ShardWriter
 from ._single import decode, encode, parse_tensor, serialize_tensor
 from ._writer import RecordWriter, Writer

@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays.columns import to_columns
-from ._arrays.examples import to_example, to_examples
-from ._arrays.field import Field, Schema
-from ._arrays.inference import Settled
-from ._arrays.table import Table
 from ._bytes import Array
-from ._codec.decoder import Decoder
-from ._codec.sample import Sample
 from ._errors import TFRecordError, locate
+from ._read.columns import to_columns
+from ._read.decoder import Decoder
+from ._read.examples import to_example, to_examples
+from ._read.sample import Sample
+from ._read.schema import InferredSchema
+from ._read.table import Table
 from ._records.forks import only_in_this_process
 from ._records.framing import size_limit
 from ._records.index import format_index
-from ._records.lookup import Lookup
 from ._records.outputs import open_output
+from ._records.random_access import RandomAccess
 from ._records.scan import ignore
 from ._records.sources import Source, Target, name_file, resolve
+from ._schema.field import Field, Schema
 
 # For fewer records than this, decoding one at a time is quicker.
 _FEWEST_FOR_A_TABLE = 16
@@ -51,13 +51,13 @@ class Dataset:
         self._decoder = Decoder(schema, features)
         files = resolve(source)
         indexes = index if isinstance(index, bool) else list(map(name_file, _one_for_each(index, len(files))))
-        self._lookup = Lookup(files, indexes, size_limit(max_record_size))
-        self._settled: Settled | None = None
+        self._records = RandomAccess(files, indexes, size_limit(max_record_size))
+        self._settled: InferredSchema | None = None
 
     @property
     def paths(self) -> list[str]:
         """The files, in order."""
-        return [file.path for file in self._lookup.files]
+        return [file.path for file in self._records.files]
 
     @property
     def schema(self) -> dict[str, Field]:
@@ -65,7 +65,7 @@ class Dataset:
         return self._settle().fields()
 
     def __len__(self) -> int:
-        return len(self._lookup)
+        return len(self._records)
 
     def __getitem__(self, index: Any) -> dict[str, Any]:
         if isinstance(index, int | np.integer) or getattr(index, "ndim", None) == 0:
@@ -83,7 +83,7 @@ class Dataset:
         return only_in_this_process(self._examples_in_order())
 
     def _examples_in_order(self) -> Iterator[dict[str, Any]]:
-        for block in self._lookup.scan():
+        for block in self._records.scan():
             for _, table in self._decoder.tables(block):
                 self._settle().see(table, "examples")
                 yield from to_examples(table, self._settle())
@@ -96,12 +96,12 @@ class Dataset:
 
     def write_index(self, targets: Target | Sequence[Target] | None = None) -> list[str]:
         """Write an `offset size` index for each file, by default to its path plus ".idx". Returns the paths."""
-        files = self._lookup.files
+        files = self._records.files
         if targets is None and any(file.is_copy for file in files):
             raise ValueError("a file object has no path to put an index beside; pass a target")
         defaults = [(file.path if file.filesystem else file.location) + ".idx" for file in files]
         written = []
-        for target, bounds in zip(_one_for_each(targets or defaults, len(files)), self._lookup.bounds, strict=True):
+        for target, bounds in zip(_one_for_each(targets or defaults, len(files)), self._records.bounds, strict=True):
             output = open_output(target, "w", atomic=True)
             try:
                 for lines in format_index(bounds):
@@ -115,7 +115,7 @@ class Dataset:
 
     def close(self) -> None:
         """Close the open files. They open again if more is read."""
-        self._lookup.close()
+        self._records.close()
 
     def __enter__(self) -> "Dataset":
         return self
@@ -123,21 +123,21 @@ class Dataset:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _settle(self) -> Settled:
+    def _settle(self) -> InferredSchema:
         if self._settled is None:
             # A bad record is an error only for those who ask for it, unless the sample has no other.
-            settled = Sample(self._decoder).take(self._lookup.scan(ignore), ignore)
-            self._settled = settled if settled.traits else Sample(self._decoder).take(self._lookup.scan(), None)
+            settled = Sample(self._decoder).take(self._records.scan(ignore), ignore)
+            self._settled = settled if settled.traits else Sample(self._decoder).take(self._records.scan(), None)
         return self._settled
 
     def _example(self, index: int) -> dict[str, Any]:
-        size = len(self._lookup)
+        size = len(self._records)
         if not -size <= index < size:
             raise IndexError(f"there is no record {index} among {size}")
         try:
-            record = self._decoder.record(self._lookup.read(index % size))
+            record = self._decoder.record(self._records.read(index % size))
         except TFRecordError as error:
-            raise locate(error, **self._lookup.place(index % size)) from None
+            raise locate(error, **self._records.place(index % size)) from None
         settled = self._settle()
         if not settled.covers_record(record.traits):
             table = Table(1)
@@ -161,7 +161,7 @@ class Dataset:
 
     def _tables(self, numbers: Array, results: str) -> list[Table]:
         settled = self._settle()
-        tables = [table for block in self._lookup.blocks(numbers) for _, table in self._decoder.tables(block)]
+        tables = [table for block in self._records.blocks(numbers) for _, table in self._decoder.tables(block)]
         for table in tables:
             settled.see(table, results)
         return tables

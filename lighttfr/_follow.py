@@ -6,12 +6,12 @@ from contextlib import closing
 from itertools import chain
 from typing import Any
 
-from ._arrays.examples import to_examples
-from ._arrays.field import Schema
-from ._codec.decoder import Decoder
-from ._codec.sample import Sample
+from ._read.decoder import Decoder
+from ._read.examples import to_examples
+from ._read.sample import Sample
 from ._records.following import check_followable, follow_blocks
 from ._records.forks import only_in_this_process
+from ._schema.field import Schema
 
 
 def follow(

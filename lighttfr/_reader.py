@@ -7,19 +7,19 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from ._arrays.columns import to_columns
-from ._arrays.examples import to_examples
-from ._arrays.field import Field, Schema
-from ._arrays.inference import Settled
-from ._arrays.table import Table
-from ._codec.decoder import Decoder
-from ._codec.sample import Sample
 from ._errors import TFRecordError
+from ._read.columns import to_columns
+from ._read.decoder import Decoder
+from ._read.examples import to_examples
+from ._read.sample import Sample
+from ._read.schema import InferredSchema
+from ._read.table import Table
 from ._record_reader import BlockReader
 from ._records.forks import only_in_this_process
 from ._records.parts import Piece
 from ._records.scan import Block, ignore
 from ._records.sources import Source
+from ._schema.field import Field, Schema
 
 # Small batches are cut from one run of columns, of about this many features times records.
 _RUN_CELLS = 1 << 20
@@ -47,7 +47,7 @@ class Reader(BlockReader):
         max_record_size: int | None = None,
     ) -> None:
         self._decoder = Decoder(schema, features)
-        self._settled: Settled | None = None
+        self._settled: InferredSchema | None = None
         super().__init__(source, part, on_error, max_record_size)
 
     @property
@@ -97,7 +97,7 @@ class Reader(BlockReader):
         if pending and not drop_last:
             yield to_columns(pending, self._settle())
 
-    def _settle(self) -> Settled:
+    def _settle(self) -> InferredSchema:
         if self._settled is None:
             with self._preview() as blocks:
                 self._settled = Sample(self._decoder).take(blocks, ignore if self._skipping else None)
@@ -122,7 +122,7 @@ class Reader(BlockReader):
                 yield from self._widen_in_order(good, table, settled, results)
 
     def _widen_in_order(
-        self, block: Block, table: Table, settled: Settled, results: str
+        self, block: Block, table: Table, settled: InferredSchema, results: str
     ) -> Iterator[tuple[Block, Table]]:
         """Halve a block that contradicts the schema, so that it widens at the very record, wherever blocks end."""
         if table.size == 1 or settled.covers(table):

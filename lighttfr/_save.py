@@ -4,13 +4,13 @@ import os
 from contextlib import ExitStack
 from typing import Any
 
-from ._arrays.field import Schema
 from ._errors import TFRecordError, locate
 from ._records.append import open_sink
 from ._records.buffer import WriteBuffer
 from ._records.compression import choose
 from ._records.names import Shard, split_suffix
 from ._records.sources import Target
+from ._schema.field import Schema
 from ._writer import Encoding, Writer
 
 

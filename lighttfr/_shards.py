@@ -5,10 +5,10 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ._arrays.field import Schema
 from ._records.buffer import check_flush_seconds
 from ._records.rolling import Limits, RollingSink
 from ._records.rolling_buffer import RollingBuffer
+from ._schema.field import Schema
 from ._writer import Encoding, ExampleWriter
 
 

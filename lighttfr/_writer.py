@@ -4,17 +4,17 @@ import weakref
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from ._arrays.field import Schema
-from ._arrays.forms import Chooser
-from ._codec.batch_encoder import Batch
-from ._codec.decoder import learn_kinds
-from ._codec.record_encoder import RecordEncoder
 from ._errors import TFRecordError, locate, warn
 from ._records.append import open_sink
 from ._records.buffer import WriteBuffer, check_flush_seconds
 from ._records.framing import check_size, size_limit
 from ._records.scan import Block
 from ._records.sources import Target
+from ._schema.field import Schema
+from ._write.block import Batch
+from ._write.existing import learn_kinds
+from ._write.plan import WritePlanner
+from ._write.record import RecordEncoder
 
 _Self = TypeVar("_Self", bound="BaseWriter")
 
@@ -110,7 +110,7 @@ class Encoding:
         max_record_size: int | None = None,
     ) -> None:
         self._limit = size_limit(max_record_size)
-        self._chooser = Chooser(schema, encoding, plain)
+        self._chooser = WritePlanner(schema, encoding, plain)
         self.records = RecordEncoder(self._chooser, self._limit)
 
     def learn(self, block: Block) -> None:

@@ -107,8 +107,8 @@ def test_parts_read_the_version_that_was_split(tmp_path, name, count):
 def test_on_another_machine_a_copy_of_the_file_will_do(path):
     lighttfr.save(path, columns(0, 9))
     dataset = Dataset(path)
-    (file,) = dataset._lookup.files
-    dataset._lookup.files = [replace(file, version=replace(file.version, machine="elsewhere"))]
+    (file,) = dataset._records.files
+    dataset._records.files = [replace(file, version=replace(file.version, machine="elsewhere"))]
     lighttfr.save(path, columns(0, 9))
     assert dataset[8]["version"] == 0
     dataset.close()

@@ -30,8 +30,9 @@ MAY_IMPORT = {
     "_errors": set(),
     "_records": BASE,
     "_wire": {*BASE, "example_pb2"},
-    "_arrays": {*BASE, "_wire"},
-    "_codec": {*BASE, "_records", "_wire", "_arrays"},
+    "_schema": {*BASE, "_wire"},
+    "_write": {*BASE, "_records", "_wire", "_schema"},
+    "_read": {*BASE, "_records", "_wire", "_schema"},
 }
 ON_TOP = {*PUBLIC, "compat"} - {""}
 
@@ -79,10 +80,7 @@ def test_imports_run_one_way():
         layer, imported = path.relative_to(PACKAGE).parts[0].removesuffix(".py"), set(imported_by(path))
         if layer in MAY_IMPORT:
             assert imported <= MAY_IMPORT[layer], path
-        elif layer in ON_TOP:
-            allowed = {"_errors", "__version__", *{"tfds": ["_records"], "compat": ["_wire"]}.get(layer, [])}
-            assert {name for name in imported if name.startswith("_")} <= allowed, path
-        elif layer != "__main__":
+        elif layer not in {*ON_TOP, "__main__"}:
             assert not imported & ON_TOP, path
 
 

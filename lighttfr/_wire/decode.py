@@ -13,7 +13,7 @@ import numpy as np
 
 from .._bytes import Array, Spans, as_indexes, offsets_of, take
 from . import varint
-from .fields import FEWEST_RECORDS, Fields, UnusualError
+from .fields import FEWEST_RECORDS, UnusualError, WireSpans
 from .heads import FIELD_1, Heads, read_heads
 from .keys import group_by_key
 from .lists import Kind, Lists
@@ -22,7 +22,7 @@ _MOST_ATTEMPTS = 6
 
 
 @dataclass
-class Decoded:
+class BlockLists:
     """`mixed` features change their kind within the block. `unusual` records are in none of the other fields."""
 
     lists: dict[str, Lists] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class _Features(NamedTuple):
     could_be_scalar: Array
 
 
-def decode_block(payloads: Spans, wanted: Collection[str] | None = None) -> Decoded:
+def decode_block(payloads: Spans, wanted: Collection[str] | None = None) -> BlockLists:
     """The values of features that are not `wanted` are stepped over unread."""
     usual = np.ones(len(payloads.starts), bool)
     for _ in range(_MOST_ATTEMPTS):
@@ -47,17 +47,17 @@ def decode_block(payloads: Spans, wanted: Collection[str] | None = None) -> Deco
             break
         starts = payloads.starts[rows]
         try:
-            decoded = _decode(Fields(payloads.data, rows, starts, starts + payloads.sizes[rows]), wanted)
+            decoded = _decode(WireSpans(payloads.data, rows, starts, starts + payloads.sizes[rows]), wanted)
         except UnusualError as error:
             usual[error.rows] = False
         else:
             decoded.unusual = np.flatnonzero(~usual)
             return decoded
-    return Decoded(unusual=np.arange(len(usual)))
+    return BlockLists(unusual=np.arange(len(usual)))
 
 
-def _decode(records: Fields, wanted: Collection[str] | None) -> Decoded:
-    decoded = Decoded()
+def _decode(records: WireSpans, wanted: Collection[str] | None) -> BlockLists:
+    decoded = BlockLists()
     entries, _ = records.only(FIELD_1).split()
     if not len(entries.rows):
         return decoded
@@ -103,7 +103,7 @@ def _summarise(heads: Heads) -> _Features:
 
 
 def _read_values(
-    decoded: Decoded, names: list[str], features: _Features, bodies: Fields, parts: list[tuple[int, slice]]
+    decoded: BlockLists, names: list[str], features: _Features, bodies: WireSpans, parts: list[tuple[int, slice]]
 ) -> None:
     """Scalars of one kind are read together, because a table may have a thousand."""
     kinds, could_be_scalar = features.kinds.tolist(), features.could_be_scalar.tolist()
@@ -131,7 +131,7 @@ def _read_values(
                 decoded.lists[name] = _read_lists(kind, bodies.select(part))
 
 
-def _starts_with_one_integer(data: memoryview, bodies: Fields, index: int) -> bool:
+def _starts_with_one_integer(data: memoryview, bodies: WireSpans, index: int) -> bool:
     return min(data[bodies.starts[index] : bodies.ends[index] - 1], default=0x80) >= 0x80
 
 
@@ -139,7 +139,7 @@ def _as_kind(kind: int, spans: Spans) -> Array | Spans:
     return spans if kind == Kind.BYTES else spans.join().view("<f4")
 
 
-def _read_lists(kind: int, bodies: Fields) -> Lists:
+def _read_lists(kind: int, bodies: WireSpans) -> Lists:
     if kind == Kind.BYTES:
         return _read_strings(bodies)
     runs = bodies.spans()
@@ -152,7 +152,7 @@ def _read_lists(kind: int, bodies: Fields) -> Lists:
     return Lists(bodies.rows, np.diff(before), values)
 
 
-def _read_strings(lists: Fields) -> Lists:
+def _read_strings(lists: WireSpans) -> Lists:
     whole, steps = lists.split()
     strings = whole.only(FIELD_1)
     counts = np.bincount(as_indexes(whole.rows), minlength=lists.rows[-1] + 1).astype(np.int64, copy=False)

@@ -18,7 +18,7 @@ class UnusualError(Exception):
 
 
 @dataclass(slots=True)
-class Fields:
+class WireSpans:
     """Stretches of a buffer, and the record that each lies in."""
 
     data: Array
@@ -26,16 +26,16 @@ class Fields:
     starts: Array
     ends: Array
 
-    def select(self, which: Array | slice) -> "Fields":
+    def select(self, which: Array | slice) -> "WireSpans":
         if isinstance(which, slice):
-            return Fields(self.data, self.rows[which], self.starts[which], self.ends[which])
-        return Fields(self.data, take(self.rows, which), take(self.starts, which), take(self.ends, which))
+            return WireSpans(self.data, self.rows[which], self.starts[which], self.ends[which])
+        return WireSpans(self.data, take(self.rows, which), take(self.starts, which), take(self.ends, which))
 
-    def joined(self, parts: list[slice]) -> "Fields":
+    def joined(self, parts: list[slice]) -> "WireSpans":
         if len(parts) == 1:
             return self.select(parts[0])
         arrays = (self.rows, self.starts, self.ends)
-        return Fields(self.data, *(np.concatenate([array[part] for part in parts]) for array in arrays))
+        return WireSpans(self.data, *(np.concatenate([array[part] for part in parts]) for array in arrays))
 
     def spans(self) -> Spans:
         return Spans(self.data, self.starts, self.ends - self.starts)
@@ -47,7 +47,7 @@ class Fields:
     def tags(self) -> Array:
         return take(self.data, self.starts, mode="clip")
 
-    def first(self, tag: int | None) -> "Fields":
+    def first(self, tag: int | None) -> "WireSpans":
         """The content of the field at each start. Its end is for the caller to check."""
         if tag is not None:
             self.require(self.tags() == tag)
@@ -64,20 +64,20 @@ class Fields:
             starts += more
             shift += 7
         lengths += starts
-        return Fields(self.data, self.rows, starts, lengths)
+        return WireSpans(self.data, self.rows, starts, lengths)
 
-    def only(self, tag: int | None) -> "Fields":
+    def only(self, tag: int | None) -> "WireSpans":
         """The content of the one field that fills each stretch. An empty stretch stays as it is."""
         filled = self.starts < self.ends
         if np.count_nonzero(filled) < len(filled):
             which, starts = np.flatnonzero(filled), self.starts.copy()
             starts[which] = self.select(which).only(tag).starts
-            return Fields(self.data, self.rows, starts, self.ends)
+            return WireSpans(self.data, self.rows, starts, self.ends)
         inner = self.first(tag)
         self.require(inner.ends == self.ends)
         return inner
 
-    def split(self) -> tuple["Fields", list[Array]]:
+    def split(self) -> tuple["WireSpans", list[Array]]:
         """The fields in each stretch, whole and with their tags unchecked: every first, then every second, and so on.
 
         Also returns, for each of these steps, the records that had a field.
@@ -87,11 +87,11 @@ class Fields:
         steps, starts, ends = [rows[:0]], [rows[:0]], [rows[:0]]
         while True:
             if np.count_nonzero(unfinished := cursors < limits) < len(rows):
-                Fields(self.data, rows, cursors, limits).require(cursors <= limits)
+                WireSpans(self.data, rows, cursors, limits).require(cursors <= limits)
                 rows, cursors, limits = (array.compress(unfinished) for array in (rows, cursors, limits))
             if len(rows) < FEWEST_RECORDS:
                 if not len(rows):
-                    return Fields(self.data, *map(np.concatenate, (steps, starts, ends))), steps[1:]
+                    return WireSpans(self.data, *map(np.concatenate, (steps, starts, ends))), steps[1:]
                 if len(steps) > 64:
                     raise UnusualError(rows)
             steps.append(rows)
@@ -100,5 +100,5 @@ class Fields:
             if short[short.argmax()] < 0x80:
                 cursors = cursors + (short + 2)
             else:
-                cursors = Fields(self.data, rows, cursors, limits).first(None).ends
+                cursors = WireSpans(self.data, rows, cursors, limits).first(None).ends
             ends.append(cursors)

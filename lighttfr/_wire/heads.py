@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._bytes import Array, Spans, take
-from .fields import Fields, UnusualError
+from .fields import UnusualError, WireSpans
 from .keys import identify
 from .lists import Kind
 
@@ -39,7 +39,7 @@ class Heads(NamedTuple):
     is_one_run: Array
 
 
-def read_heads(entries: Fields) -> tuple[Array, Heads]:
+def read_heads(entries: WireSpans) -> tuple[Array, Heads]:
     """Which head each entry has, and the heads."""
     numbers, examples = _distinct(entries)
     sample = entries.select(examples)
@@ -50,7 +50,7 @@ def read_heads(entries: Fields) -> tuple[Array, Heads]:
         raise UnusualError(entries.rows[np.isin(numbers, error.rows)]) from None
 
 
-def _distinct(entries: Fields) -> tuple[Array, Array]:
+def _distinct(entries: WireSpans) -> tuple[Array, Array]:
     data, starts, sizes = entries.spans()
     if sizes.max() <= _SHORT:
         key_sizes = take(data[_KEY_SIZE_AT:], starts).astype(np.int64)
@@ -67,11 +67,11 @@ def _distinct(entries: Fields) -> tuple[Array, Array]:
     return numbers, np.concatenate([short[examples], long])
 
 
-def _parse(entries: Fields) -> Heads:
+def _parse(entries: WireSpans) -> Heads:
     contents = entries.only(FIELD_1)
     keys = contents.first(FIELD_1)
     entries.require((keys.ends < entries.ends) & (keys.ends - keys.starts < 0x80))
-    features = Fields(entries.data, entries.rows, keys.ends, entries.ends).only(_FIELD_2)
+    features = WireSpans(entries.data, entries.rows, keys.ends, entries.ends).only(_FIELD_2)
     has_kind = features.starts < features.ends
     kinds = take(_KIND_OF_TAG, features.tags()) * has_kind
     entries.require((kinds > 0) == has_kind)
@@ -89,7 +89,7 @@ def _parse(entries: Fields) -> Heads:
     return Heads(*_names(keys), kinds, *offsets, run_sizes, is_one_run)
 
 
-def _names(keys: Fields) -> tuple[list[str], Array]:
+def _names(keys: WireSpans) -> tuple[list[str], Array]:
     spans = keys.spans()
     numbers, examples = identify(spans)
     keys.require(numbers >= 0)

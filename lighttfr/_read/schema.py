@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 
 from .._errors import SchemaError, TFRecordError, locate, warn
+from .._schema.field import UNDECLARED, Field, Schema, dtype_name, literal_shape
+from .._schema.ragged import leaves
+from .._schema.values import as_value, decode_text
 from .._wire.tensor import numpy_dtype
-from .field import UNDECLARED, Field, Schema, dtype_name, literal_shape
-from .ragged import leaves
 from .table import Table
-from .traits import Trait, depth, merge
-from .values import as_value, decode_text
+from .types import FeatureType, depth, merge
 
 # Names that first appear after the sample join the schema up to this number. Further ones appear only where they
 # occur, or a file with a new name in each record would make every batch wider than the last.
 _MOST_LATE_NAMES = 256
 
 
-class Settled:
+class InferredSchema:
     """`expected` names are in every result, seen or not."""
 
     def __init__(self, declared: Schema, expected: Collection[str]) -> None:
         self.declared = declared
-        self.traits: dict[str, Trait] = {}
+        self.traits: dict[str, FeatureType] = {}
         self.optional: set[str] = set()
         self.defaults = {name for name in expected if declared.get(name, UNDECLARED).default is not None}
         self._expected = expected
@@ -46,7 +46,7 @@ class Settled:
             or self.declared.get(name, UNDECLARED).optional
         )
 
-    def covers_record(self, traits: dict[str, Trait]) -> bool:
+    def covers_record(self, traits: dict[str, FeatureType]) -> bool:
         known = self.traits
         if traits == known:
             return True
@@ -76,7 +76,7 @@ class Settled:
         self.optional.update(self._newly_optional(table))
         self._records += table.size
 
-    def trait(self, name: str) -> Trait:
+    def trait(self, name: str) -> FeatureType:
         """For a feature that no record has had yet, this is a guess from its Field."""
         if known := self.traits.get(name):
             return known
@@ -84,9 +84,9 @@ class Settled:
         default, shape = as_value(field.default), literal_shape(field)
         if shape is None:
             shape = (None,) if field.sequence else default.data.shape if default else ()
-        return Trait(dtype_name(field) or (default and default.dtype) or "float32", shape, None, field.sequence)
+        return FeatureType(dtype_name(field) or (default and default.dtype) or "float32", shape, None, field.sequence)
 
-    def default(self, name: str, trait: Trait) -> Any:
+    def default(self, name: str, trait: FeatureType) -> Any:
         """A new copy of what stands in for a missing value, or None."""
         given = self.declared.get(name, UNDECLARED).default
         try:
@@ -118,7 +118,7 @@ class Settled:
             if name not in table.columns or len(table.columns[name].rows) < table.size
         ]
 
-    def _warn(self, name: str, before: Trait) -> None:
+    def _warn(self, name: str, before: FeatureType) -> None:
         self._warned.add(name)
         field = self._field(name)
         advice = f"To have one type throughout, declare schema={{{name!r}: {field!r}}}"
@@ -127,14 +127,14 @@ class Settled:
         warn(f"feature {name!r} was {before.dtype} of shape {before.shape} so far, and is wider from here on. {advice}")
 
 
-def _changes_type(before: Trait, after: Trait, results: str) -> bool:
+def _changes_type(before: FeatureType, after: FeatureType, results: str) -> bool:
     if results == "columns":
         return depth(before) != depth(after) or (depth(after) is not None and before.dtype != after.dtype)
     scalar_to_array = before.shape == () and after.shape != ()
     return scalar_to_array or (after.sequence and depth(before) != depth(after) == 2)
 
 
-def _fit_default(array: Any, trait: Trait) -> Any:
+def _fit_default(array: Any, trait: FeatureType) -> Any:
     shape = trait.shape
     if shape is None or (None in shape and array.ndim == len(shape)):
         return array

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import companions, store
-from .._arrays.companions import FLOAT64
-from .._arrays.forms import Chooser, Form, convert
-from .._arrays.values import Value, as_value
 from .._records.framing import check_size
+from .._schema import numbers
+from .._schema.companions import FLOAT64
+from .._schema.values import Value, as_value
 from .._wire import entries, varint
 from .._wire.lists import Kind
+from . import lists as store
+from .plan import Form, WritePlanner, convert
 
 Entries = tuple[bytes, ...]
 Pack = Callable[[Any], Entries]
@@ -37,7 +38,7 @@ class Packer(NamedTuple):
     pack: Pack
 
 
-def make_packer(chooser: Chooser, name: str, list_name: str, sample: Any, limit: int) -> Packer:
+def make_packer(chooser: WritePlanner, name: str, list_name: str, sample: Any, limit: int) -> Packer:
     """A packer for values like `sample`. `list_name` is its name as a feature list."""
     value = as_value(sample)
     if value is None:
@@ -115,7 +116,7 @@ def _array_shortcut(form: Form, size: int, heads: _Heads, exact_heads: _Heads, g
         return (heads[len(body)] + body,)
 
     def doubles(value: Any) -> Entries:
-        parts = companions.split_floats(value.ravel())
+        parts = numbers.split_floats(value.ravel())
         return (heads[len(parts[0])] + parts[0], exact_heads[len(parts[1])] + parts[1]) if parts else general(value)
 
     if form.encoding == "raw" or form.dtype == "float32":
@@ -124,7 +125,7 @@ def _array_shortcut(form: Form, size: int, heads: _Heads, exact_heads: _Heads, g
 
 
 def _scalar_shortcut(form: Form, given: type, heads: _Heads, exact_heads: _Heads, general: Pack) -> Pack | None:
-    encode_integer, split_float = varint.encode, companions.split_float
+    encode_integer, split_float = varint.encode, numbers.split_float
 
     def integer(value: Any) -> Entries:
         body = encode_integer(int(value))

@@ -1,7 +1,4 @@
-"""The features that carry what an Example cannot say: `x:shape`, `x:dtype` and `x:float64`.
-
-Also here: how numbers of any dtype map to a float or int64 list and back, since `x:float64` is part of that.
-"""
+"""How numbers of any dtype map to a float or int64 list and back, `x:float64` included."""
 
 import struct
 
@@ -12,35 +9,12 @@ from .._errors import DecodeError
 from .._wire.lists import Kind
 from .._wire.tensor import numpy_dtype
 from . import dtypes
-
-SHAPE = ":shape"
-DTYPE = ":dtype"
-FLOAT64 = ":float64"
-SUFFIXES = (SHAPE, DTYPE, FLOAT64)
-# Added to the name of a feature list if the context has that name too.
-STEPS = ":steps"
-# In the shape of a feature list, this stands for steps of unequal length.
-UNEVEN = -1
+from .companions import DTYPE, FLOAT64
 
 # TensorFlow flushes float32 values below this to zero, so a correction to them would mean nothing there.
 _SMALLEST_NORMAL = 2.0**-126
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _SINGLE, _DOUBLE, _CORRECTION = struct.Struct("<f"), struct.Struct("<d"), struct.Struct("<i")
-
-
-def needs_shape(shape: tuple[int, ...]) -> bool:
-    return len(shape) > 1 or shape == (1,)
-
-
-def needs_dtype(dtype: str, encoding: str) -> bool:
-    return encoding == "raw" or (encoding == "list" and dtype not in ("float32", "float64", "int64", "bytes"))
-
-
-def honoured_dtype(stored: bytes, kind: Kind) -> str | None:
-    """The name in an `x:dtype`, if it is in the table and this kind of list can hold it."""
-    name = stored[:40].decode("ascii", "replace")
-    fits = dtypes.is_known(name) and kind in (Kind.BYTES, Kind.NONE, dtypes.list_kind(name))
-    return name if fits else None
 
 
 def real_values(array: Array, dtype: str) -> Array:

@@ -8,14 +8,14 @@ import numpy as np
 
 from .._bytes import Array
 from .._errors import DecodeError, SchemaError
+from .._schema import dtypes, numbers, ragged
+from .._schema.field import Field, Shape, dtype_name
+from .._schema.values import decode_text
 from .._wire import tensor
 from .._wire.lists import Kind, Stored
-from . import companions, dtypes, ragged
-from .field import Field, Shape, dtype_name
-from .values import decode_text
 
 
-class Notes(NamedTuple):
+class Companions(NamedTuple):
     """What a feature's companions say."""
 
     dtype: str | None = None
@@ -71,8 +71,8 @@ def as_declared(values: Array, dtype: str, field: Field) -> tuple[Array, str]:
 def flat_values(stored: Array | list[bytes], plan: Plan, exact: bytes | None) -> Array:
     if isinstance(stored, np.ndarray):
         if exact is not None:
-            stored = companions.restore_doubles(stored, np.frombuffer(bytearray(exact), np.uint8))
-        return companions.from_list(stored, plan.dtype)
+            stored = numbers.restore_doubles(stored, np.frombuffer(bytearray(exact), np.uint8))
+        return numbers.from_list(stored, plan.dtype)
     if plan.encoding == "raw":
         return tensor.from_raw(np.frombuffer(bytearray().join(stored), np.uint8), tensor.numpy_dtype(plan.dtype))
     return ragged.objects(stored)
@@ -88,7 +88,7 @@ def tensor_in(stored: Stored, plan: Plan) -> Array | None:
     return None
 
 
-def stored_shape(notes: Notes, plan: Plan) -> tuple[int, ...] | None:
+def stored_shape(notes: Companions, plan: Plan) -> tuple[int, ...] | None:
     kept_as_bytes = plan.dtype == "bytes" and notes.dtype not in (None, *dtypes.TEXT)
     return None if kept_as_bytes else notes.shape
 

@@ -8,21 +8,23 @@ import numpy as np
 
 from .._bytes import Array, offsets_of
 from .._errors import DecodeError, SchemaError
+from .._schema import ragged
+from .._schema.companions import UNEVEN
+from .._schema.field import Field, Shape, literal_shape, matches, resolve_shape
+from .._schema.ragged import Ragged
 from .._wire import tensor
 from .._wire.lists import Kind, Stored, kind_of
-from . import ragged
-from .companions import UNEVEN
-from .field import Field, Shape, literal_shape, matches, resolve_shape
-from .plans import Notes, Plan, as_declared, declared_shape, flat_values, plan_for, stored_shape, tensor_in
-from .ragged import Ragged
-from .traits import ANY_ENCODING, Trait
+from .plan import Companions, Plan, as_declared, declared_shape, flat_values, plan_for, stored_shape, tensor_in
+from .types import ANY_ENCODING, FeatureType
 
 
 def kind_of_steps(steps: list[Stored]) -> Kind:
     return next((kind_of(step) for step in steps if step is not None), Kind.NONE)
 
 
-def restore_steps(steps: list[Stored], notes: Notes, field: Field, features: Mapping[str, Stored]) -> tuple[Any, Trait]:
+def restore_steps(
+    steps: list[Stored], notes: Companions, field: Field, features: Mapping[str, Stored]
+) -> tuple[Any, FeatureType]:
     values, counts, shape, plan = _flat_steps(steps, notes, field)
     values, dtype = as_declared(values, plan.dtype, field)
     declared = declared_shape(field, features)
@@ -32,10 +34,12 @@ def restore_steps(steps: list[Stored], notes: Notes, field: Field, features: Map
         raise DecodeError(f"the stored shape {shape[:8]} does not fit the {len(steps)} steps")
     value = _shape_steps(values, counts, None if shape is None else shape[1:], declared and declared[1:])
     literal = literal_shape(field)
-    return value, Trait(dtype, (None, *(literal or value.shape)[1:]), plan.encoding, True)
+    return value, FeatureType(dtype, (None, *(literal or value.shape)[1:]), plan.encoding, True)
 
 
-def _flat_steps(steps: list[Stored], notes: Notes, field: Field) -> tuple[Array, Array, tuple[int, ...] | None, Plan]:
+def _flat_steps(
+    steps: list[Stored], notes: Companions, field: Field
+) -> tuple[Array, Array, tuple[int, ...] | None, Plan]:
     """The values of all steps, how many each step has, their stored shape, and how they were read."""
     kind = kind_of_steps(steps)
     typed = [step for step in steps if step is not None]

@@ -6,11 +6,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from .._arrays.inference import Settled
-from .._arrays.table import Table
 from .._errors import DecodeError, SchemaError, TFRecordError, list_names
 from .._records.scan import Block, OnLoss
 from .decoder import Decoder, names_in
+from .schema import InferredSchema
+from .table import Table
 
 _MOST_RECORDS = 1000
 _MOST_BYTES = 1 << 24
@@ -27,7 +27,7 @@ class Sample:
         self._error: TFRecordError | None = None
         self._is_complete = False
 
-    def take(self, blocks: Iterable[Block], on_loss: OnLoss | None) -> Settled:
+    def take(self, blocks: Iterable[Block], on_loss: OnLoss | None) -> InferredSchema:
         """An error after the very first record is left for reading to meet in its turn."""
         try:
             self._taken.extend(self.see(self._head(blocks), on_loss))

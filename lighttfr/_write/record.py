@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import store
-from .._arrays.companions import STEPS
-from .._arrays.forms import Chooser
-from .._arrays.values import Value, as_value
 from .._errors import SchemaError, TFRecordError, locate
 from .._records.framing import check_size
+from .._schema.companions import STEPS
+from .._schema.values import Value, as_value
 from .._wire.entries import FIELD_1, FIELD_2, prefix
+from . import lists as store
 from .packers import IN_LISTS, Entries, OutOfTheOrdinaryError, Pack, Packer, make_packer
+from .plan import WritePlanner
 
 # Types that say all there is to say about a value's dtype and shape.
 _SCALARS = {type(None), bool, int, float, complex, bytes, str, *(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")}
@@ -35,7 +35,7 @@ class _Layout(NamedTuple):
 class RecordEncoder:
     """Only what has been written is cached, so a cached packer needs none of the chooser's checks again."""
 
-    def __init__(self, chooser: Chooser, limit: int) -> None:
+    def __init__(self, chooser: WritePlanner, limit: int) -> None:
         self._chooser = chooser
         self._limit = limit
         self._layouts: dict[Any, _Layout] = {}

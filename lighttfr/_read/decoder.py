@@ -5,19 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.companions import FLOAT64, STEPS, SUFFIXES
-from .._arrays.field import Schema, check_schema, dimension_names, is_required, may_be_absent
-from .._arrays.forms import Held, check_present
-from .._arrays.inference import Settled
-from .._arrays.restore import Restored, restore_record
-from .._arrays.restore_block import restore_columns
-from .._arrays.table import Table
 from .._errors import DecodeError, Loss, TFRecordError, locate
 from .._records.framing import OVERHEAD
 from .._records.scan import Block, OnLoss
+from .._schema.companions import STEPS, SUFFIXES
+from .._schema.field import Schema, check_present, check_schema, dimension_names, is_required, may_be_absent
 from .._wire import reference
 from .._wire.decode import decode_block
-from .._wire.lists import kind_of
+from .block import restore_columns
+from .record import DecodedRecord, restore_record
+from .schema import InferredSchema
+from .table import Table
 
 
 class Decoder:
@@ -27,10 +25,10 @@ class Decoder:
         self._required = [name for name, field in self._schema.items() if is_required(field)]
         self._keys = None if self._selected is None else self._keys_for(self._selected)
 
-    def new_schema(self) -> Settled:
-        return Settled(self._schema, self._selected or self._schema.keys() | set())
+    def new_schema(self) -> InferredSchema:
+        return InferredSchema(self._schema, self._selected or self._schema.keys() | set())
 
-    def record(self, payload: bytes | memoryview, keys: Collection[str] | None = None) -> Restored:
+    def record(self, payload: bytes | memoryview, keys: Collection[str] | None = None) -> DecodedRecord:
         """One record, or with `keys` only those stored features of it."""
         restored = restore_record(reference.parse(payload, keys or self._keys), self._schema)
         for name in self._required:
@@ -78,7 +76,7 @@ class Decoder:
         keys = self._keys_for(remaining)
         settled_already = set(columns)
 
-        def one_by_one() -> Iterator[tuple[int, Restored]]:
+        def one_by_one() -> Iterator[tuple[int, DecodedRecord]]:
             for row, payload in zip(rows.tolist(), block.payloads.select(rows).views(), strict=True):
                 try:
                     record = self.record(payload, None if row in unusual else keys)
@@ -111,25 +109,6 @@ class Decoder:
         for mapping in mappings:
             for name in [name for name in mapping if not self._is_selected(name)]:
                 del mapping[name]
-
-
-def learn_kinds(block: Block, held: dict[str, Held]) -> None:
-    """Note the kind of each feature in records that a writer is to continue."""
-    decoded = decode_block(block.payloads)
-    for name, lists in decoded.lists.items():
-        held.setdefault(name, Held(kind_of(lists.values), name + FLOAT64 in decoded.lists, False))
-    rows = np.arange(len(block)) if decoded.mixed else decoded.unusual
-    for row, payload in zip(rows.tolist(), block.payloads.select(rows).views(), strict=True):
-        try:
-            features, feature_lists = reference.parse(payload)
-        except DecodeError as error:
-            raise locate(error, **block.place(row)) from None
-        found = [(name, stored, False) for name, stored in features.items()]
-        for name, steps in feature_lists.items():
-            found += [(name + STEPS if name in features else name, step, True) for step in steps]
-        for name, stored, sequence in found:
-            if stored is not None and name not in held:
-                held[name] = Held(kind_of(stored), name + FLOAT64 in features, sequence)
 
 
 def names_in(payload: bytes | memoryview) -> set[str]:

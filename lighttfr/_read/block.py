@@ -9,17 +9,17 @@ import numpy as np
 
 from .._bytes import Array, Spans, as_indexes, common, offsets_of
 from .._errors import TFRecordError
+from .._schema import companions, dtypes, numbers, ragged
+from .._schema.companions import DTYPE, FLOAT64, SHAPE, SUFFIXES
+from .._schema.field import UNDECLARED, Field, Schema, Shape, dimension_names, literal_shape, resolve_shape
+from .._schema.ragged import Nested
 from .._wire import tensor
-from .._wire.decode import Decoded
+from .._wire.decode import BlockLists
 from .._wire.lists import Kind, Lists, kind_of
-from . import companions, dtypes, ragged
-from .companions import DTYPE, FLOAT64, SHAPE, SUFFIXES
-from .field import UNDECLARED, Field, Schema, Shape, dimension_names, literal_shape, resolve_shape
-from .plans import Plan, as_declared, plan_for
-from .ragged import Nested
-from .restore import SCALAR_TRAITS
+from .plan import Plan, as_declared, plan_for
+from .record import SCALAR_TRAITS
 from .table import Column
-from .traits import Trait
+from .types import FeatureType
 
 
 class _IrregularError(Exception):
@@ -31,7 +31,7 @@ def _require(holds: object) -> None:
         raise _IrregularError
 
 
-def restore_columns(decoded: Decoded, schema: Schema) -> tuple[dict[str, Column], set[str]]:
+def restore_columns(decoded: BlockLists, schema: Schema) -> tuple[dict[str, Column], set[str]]:
     """The columns, and the keys that remain."""
     columns = {}
     remaining = decoded.lists.keys() | decoded.mixed
@@ -69,7 +69,7 @@ def _column(lists: Lists, notes: dict[str, Lists], field: Field) -> Column:
     counts = lists.counts
     if isinstance(lists.values, np.ndarray):
         values = _doubles(lists, notes[FLOAT64]) if FLOAT64 in notes else lists.values
-        values = companions.from_list(values, plan.dtype)
+        values = numbers.from_list(values, plan.dtype)
         if dtypes.is_complex(plan.dtype):
             counts = _divide(counts, 2)
     elif plan.encoding == "tensor" or (plan.maybe_tensor and _has_tensors(lists.values, counts)):
@@ -87,7 +87,7 @@ def _column(lists: Lists, notes: dict[str, Lists], field: Field) -> Column:
         _check_lists_of_one(notes[SHAPE], lists.rows, counts)
     declared = literal_shape(field)
     data = _shape(values, counts, shapes, declared)
-    return Column(lists.rows, data, Trait(dtype, data.shape[1:] if declared is None else declared, plan.encoding))
+    return Column(lists.rows, data, FeatureType(dtype, data.shape[1:] if declared is None else declared, plan.encoding))
 
 
 def _one_string_each(note: Lists, lists: Lists) -> Spans:
@@ -120,12 +120,12 @@ def _doubles(lists: Lists, note: Lists) -> Array:
     exact, singles = _one_string_each(note, lists), np.asarray(lists.values)
     corrected = exact.sizes == 4 * lists.counts
     if corrected.all():
-        return companions.restore_doubles(singles, exact.join())
+        return numbers.restore_doubles(singles, exact.join())
     _require((corrected | (exact.sizes == 8 * lists.counts)).all())
     doubles = np.empty(len(singles))
     for rows in (corrected, ~corrected):
         own = np.repeat(rows, as_indexes(lists.counts))
-        doubles[own] = companions.restore_doubles(singles[own], exact.select(rows).join())
+        doubles[own] = numbers.restore_doubles(singles[own], exact.select(rows).join())
     return doubles
 
 

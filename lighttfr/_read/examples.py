@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from itertools import repeat
 from typing import Any
 
-from .inference import Settled
-from .ragged import Ragged
-from .restore import Restored
+from .._schema.ragged import Ragged
+from .record import DecodedRecord
+from .schema import InferredSchema
 from .table import Column, Table
-from .traits import Trait, conform, depth, empty_value, reshapes
+from .types import FeatureType, conform, depth, empty_value, reshapes
 
 
-def to_example(record: Restored, settled: Settled) -> dict[str, Any]:
+def to_example(record: DecodedRecord, settled: InferredSchema) -> dict[str, Any]:
     """One record, which the schema covers already."""
     values = record.values
     for name, own in record.traits.items():
@@ -24,7 +24,7 @@ def to_example(record: Restored, settled: Settled) -> dict[str, Any]:
     return {name: values[name] for name in sorted(values)}
 
 
-def to_examples(table: Table, settled: Settled) -> Iterator[dict[str, Any]]:
+def to_examples(table: Table, settled: InferredSchema) -> Iterator[dict[str, Any]]:
     names = sorted({*table.columns, *table.kindless, *settled.defaults})
     columns = [table.columns.get(name) for name in names]
     if names and all(column and len(column.rows) == table.size for column in columns):
@@ -43,7 +43,7 @@ def to_examples(table: Table, settled: Settled) -> Iterator[dict[str, Any]]:
     return iter(examples)
 
 
-def _values(column: Column, trait: Trait | None) -> Iterable[Any]:
+def _values(column: Column, trait: FeatureType | None) -> Iterable[Any]:
     trait, data = trait or column.trait, column.data
     if isinstance(data, Ragged) or not reshapes(column.trait, trait):
         return data
@@ -52,7 +52,7 @@ def _values(column: Column, trait: Trait | None) -> Iterable[Any]:
     return data if data.ndim > 1 else data[:, None]
 
 
-def _stand_in(name: str, settled: Settled, kindless: bool) -> Any:
+def _stand_in(name: str, settled: InferredSchema, kindless: bool) -> Any:
     trait = settled.trait(name)
     if name in settled.defaults:
         return settled.default(name, trait)

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._schema import dtypes, ragged
+from .._schema.field import Shape
 from .._wire.tensor import numpy_dtype
-from . import dtypes, ragged
-from .field import Shape
 
 # Of a feature list with no values, which says nothing about it.
 ANY_ENCODING = ""
 
 
-class Trait(NamedTuple):
+class FeatureType(NamedTuple):
     """A None is something that differs between records. A feature list's shape starts with None for its steps."""
 
     dtype: str | None
@@ -23,7 +23,7 @@ class Trait(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def merge(a: Trait, b: Trait) -> Trait:
+def merge(a: FeatureType, b: FeatureType) -> FeatureType:
     """The narrowest trait that covers both."""
     if a.sequence != b.sequence or a.shape is None or b.shape is None:
         shape = None
@@ -32,7 +32,9 @@ def merge(a: Trait, b: Trait) -> Trait:
         inner = _merge_shapes(a.shape[steps:], b.shape[steps:])
         shape = None if inner is None else a.shape[:steps] + inner
     encodings = {a.encoding, b.encoding} - {ANY_ENCODING} or {ANY_ENCODING}
-    return Trait(_merge_dtypes(a, b), shape, encodings.pop() if len(encodings) == 1 else None, a.sequence or b.sequence)
+    return FeatureType(
+        _merge_dtypes(a, b), shape, encodings.pop() if len(encodings) == 1 else None, a.sequence or b.sequence
+    )
 
 
 def _merge_shapes(a: Shape, b: Shape) -> Shape | None:
@@ -41,7 +43,7 @@ def _merge_shapes(a: Shape, b: Shape) -> Shape | None:
     return tuple(x if x == y else None for x, y in zip(a, b, strict=True))
 
 
-def _merge_dtypes(a: Trait, b: Trait) -> str | None:
+def _merge_dtypes(a: FeatureType, b: FeatureType) -> str | None:
     has_no_kind = [trait.encoding == ANY_ENCODING and trait.shape == (None, 0) for trait in (a, b)]
     if any(has_no_kind):
         return b.dtype if has_no_kind[0] else a.dtype
@@ -53,7 +55,7 @@ def _merge_dtypes(a: Trait, b: Trait) -> str | None:
 
 
 @lru_cache(maxsize=4096)
-def depth(trait: Trait) -> int | None:
+def depth(trait: FeatureType) -> int | None:
     """How many levels of Ragged a column of this trait has. None means an object array."""
     if trait.shape is None or trait.dtype is None:
         return None
@@ -62,14 +64,14 @@ def depth(trait: Trait) -> int | None:
 
 
 @lru_cache(maxsize=4096)
-def reshapes(own: Trait, settled: Trait) -> bool:
+def reshapes(own: FeatureType, settled: FeatureType) -> bool:
     """Whether values that have their `own` trait may have to change to fit the settled one."""
     if settled.sequence:
         return depth(settled) == 2
     return settled.shape == (None,) and (own.shape is None or own.shape in ((), (None,)))
 
 
-def conform(value: Any, settled: Trait) -> Any:
+def conform(value: Any, settled: FeatureType) -> Any:
     """A scalar as the list of one that it is in other records; even steps as the Ragged that they are in others."""
     if settled.sequence:
         if depth(settled) != 2 or not isinstance(value, np.ndarray):
@@ -80,7 +82,7 @@ def conform(value: Any, settled: Trait) -> Any:
     return value.reshape(1) if isinstance(value, np.generic) else ragged.objects([value])
 
 
-def empty_value(trait: Trait) -> Any:
+def empty_value(trait: FeatureType) -> Any:
     """A value in which every dimension that varies is 0."""
     assert trait.shape is not None and trait.dtype is not None
     empty = np.empty([size or 0 for size in trait.shape], numpy_dtype(trait.dtype))

@@ -43,7 +43,7 @@ class _Handle:
         self.stream.close()
 
 
-class Lookup:
+class RandomAccess:
     def __init__(self, files: list[AnyFile], indexes: list[File] | bool, limit: int) -> None:
         self.files = [
             file.pinned() if isinstance(file, File) and file.can_seek() else self._copy_to_disk(file) for file in files
@@ -172,7 +172,7 @@ def _remove_own(path: str, process: int) -> None:
 class _Gathered(Block):
     """Records from anywhere. Its `offsets` are their numbers in the lookup."""
 
-    lookup: Lookup
+    lookup: RandomAccess
 
     def place(self, row: int) -> dict[str, Any]:
         return self.lookup.place(int(self.offsets[row]))

@@ -2,13 +2,13 @@
 
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._errors import SchemaError
+from .._errors import SchemaError, list_names
 from .._wire.tensor import numpy_dtype
 from . import dtypes
 
@@ -146,6 +146,13 @@ def may_be_absent(field: Field) -> bool:
 
 def is_required(field: Field) -> bool:
     return field.shape is not None and not may_be_absent(field)
+
+
+def check_present(required: Iterable[str], present: set[str]) -> None:
+    for name in required:
+        if name not in present:
+            advice = "check the name, or give its Field a default or optional=True"
+            raise SchemaError(f"missing; {advice}. The features present are: {list_names(present)}", feature=name)
 
 
 def matches(shape: Shape, pattern: Shape) -> bool:

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.batch import as_columns, stack
-from .._arrays.forms import Chooser, Form, convert
-from .._arrays.store import store_column
 from .._bytes import offsets_of, warm_allocator
 from .._errors import SchemaError, TFRecordError, locate
 from .._records.framing import FOOTER, HEADER, MAX_RECORD_SIZE, Frames, seal
 from .._wire.encode import BlockEncoder
 from .._wire.lists import Constant, Lists
-from .record_encoder import RecordEncoder
+from .inputs import as_columns, stack
+from .lists import store_column
+from .plan import Form, WritePlanner, convert
+from .record import RecordEncoder
 
 # Each feature costs a block a fixed time, so blocks grow with the number of features.
 _BLOCK_SIZE_A_FEATURE = 3 << 16
@@ -30,7 +30,7 @@ Features = list[tuple[str, Lists | Constant]]
 class Batch:
     """Columns on their way out."""
 
-    def __init__(self, columns: Any, chooser: Chooser, records: RecordEncoder, limit: int) -> None:
+    def __init__(self, columns: Any, chooser: WritePlanner, records: RecordEncoder, limit: int) -> None:
         self.size, self._columns = as_columns(columns, chooser.is_sequence)
         self._chooser, self._records, self._limit = chooser, records, limit
         count = len(self._columns)

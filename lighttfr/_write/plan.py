@@ -1,4 +1,4 @@
-"""Choosing how a value is stored. A `Chooser` remembers its choices, so that no feature changes its kind of list."""
+"""Choosing how a value is stored, so that no feature changes its kind of list."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -6,23 +6,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._bytes import Array
-from .._errors import SchemaError, TFRecordError, list_names, locate, warn
-from .._wire.lists import Kind
-from .._wire.tensor import MOST_DIMENSIONS
-from . import companions, dtypes, ragged
-from .field import (
+from .._errors import SchemaError, TFRecordError, locate, warn
+from .._schema import companions, dtypes, ragged
+from .._schema.field import (
     UNDECLARED,
     Field,
     Schema,
     Shape,
     check_encoding,
+    check_present,
     check_schema,
     dimension_names,
     dtype_name,
     is_required,
     matches,
 )
-from .values import Value, as_value
+from .._schema.values import Value, as_value
+from .._wire.lists import Kind
+from .._wire.tensor import MOST_DIMENSIONS
 
 
 class Form(NamedTuple):
@@ -43,7 +44,7 @@ class Form(NamedTuple):
         return self.encoding == "list" and dtypes.is_double(self.dtype) and not self.plain
 
 
-class Held(NamedTuple):
+class CommittedKind(NamedTuple):
     """What a feature was first written as."""
 
     kind: Kind
@@ -51,12 +52,12 @@ class Held(NamedTuple):
     sequence: bool
 
 
-class Chooser:
+class WritePlanner:
     def __init__(self, schema: Schema | None, encoding: str | None, plain: bool) -> None:
         self.schema = check_schema(schema)
         self._shape_holders = {name for field in self.schema.values() for name in dimension_names(field)}
         self.has_named_dimensions = bool(self._shape_holders)
-        self.held: dict[str, Held] = {}
+        self.held: dict[str, CommittedKind] = {}
         self._encoding = check_encoding(encoding)
         self._plain = plain
         self._required = [name for name, field in self.schema.items() if is_required(field)]
@@ -90,7 +91,7 @@ class Chooser:
         """These forms were written."""
         for name, form in forms:
             if form and name not in self.held:
-                self.held[name] = Held(form.kind, dtypes.is_double(form.dtype), form.sequence)
+                self.held[name] = CommittedKind(form.kind, dtypes.is_double(form.dtype), form.sequence)
 
     def check_required(self, present: Iterable[str]) -> None:
         if self._required:
@@ -125,7 +126,7 @@ class Chooser:
             kept = "is lost" if self._plain else "is kept exactly, but TensorFlow's FixedLenFeature sees inf"
             warn(f"feature {name!r}: a value too large for float32 {kept}; encoding='raw' stores doubles as they are")
 
-    def _choose_encoding(self, name: str, dtype: str, scalar: bool, held: Held | None) -> str:
+    def _choose_encoding(self, name: str, dtype: str, scalar: bool, held: CommittedKind | None) -> str:
         field = self.field(name)
         if name in self._shape_holders:
             return "list"
@@ -141,13 +142,6 @@ class Chooser:
             raise SchemaError(f"a feature's name must be a str that UTF-8 can hold; got {name!r}")
         if name.endswith(companions.SUFFIXES) and not self._plain:
             raise SchemaError("this ending is reserved for companions; rename the feature, or pass plain=True")
-
-
-def check_present(required: Iterable[str], present: set[str]) -> None:
-    for name in required:
-        if name not in present:
-            advice = "check the name, or give its Field a default or optional=True"
-            raise SchemaError(f"missing; {advice}. The features present are: {list_names(present)}", feature=name)
 
 
 def convert(value: Value, form: Form) -> Value:
@@ -177,7 +171,7 @@ def _check_shape(field: Field, shape: Shape, sequence: bool, untyped: bool) -> N
             raise SchemaError(f"the value has shape {shape}, but the Field declares {field.shape}")
 
 
-def _changed_kind(name: str, held: Held, form: Form) -> SchemaError:
+def _changed_kind(name: str, held: CommittedKind, form: Form) -> SchemaError:
     if held.sequence != form.sequence:
         was, now, field = "plain feature", "feature list", Field(sequence=True)
     else:

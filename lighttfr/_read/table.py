@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._bytes import Array
-from .ragged import Nested
-from .restore import Restored
-from .traits import Trait, merge
+from .._schema.ragged import Nested
+from .record import DecodedRecord
+from .types import FeatureType, merge
 
 
 @dataclass(slots=True)
@@ -20,7 +20,7 @@ class Column:
 
     rows: Array
     data: Nested | list[Any]
-    trait: Trait
+    trait: FeatureType
 
 
 @dataclass(slots=True)
@@ -45,10 +45,10 @@ class Table:
                     )
         return result
 
-    def add(self, records: Iterable[tuple[int, Restored]]) -> None:
+    def add(self, records: Iterable[tuple[int, DecodedRecord]]) -> None:
         """Take in values that were restored a record at a time, given with their rows."""
         cells: dict[str, dict[int, Any]] = defaultdict(dict)
-        traits: dict[str, set[Trait]] = defaultdict(set)
+        traits: dict[str, set[FeatureType]] = defaultdict(set)
         kindless: dict[str, list[int]] = defaultdict(list)
         for row, record in records:
             for name, value in record.values.items():

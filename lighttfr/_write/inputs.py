@@ -9,9 +9,9 @@ import numpy as np
 
 from .._bytes import Array
 from .._errors import SchemaError, TFRecordError, locate
-from . import dtypes, ragged
-from .ragged import Nested, Ragged
-from .values import Value, as_array, as_value, is_listlike, is_masked_array, unify
+from .._schema import dtypes, ragged
+from .._schema.ragged import Nested, Ragged
+from .._schema.values import Value, as_array, as_value, is_listlike, is_masked_array, unify
 
 # Types that have one dtype. Times do not.
 _SCALARS = (int, float, complex, bytes, str, np.bool_, np.floating, np.complexfloating, np.integer)

@@ -7,13 +7,13 @@ from itertools import pairwise
 import numpy as np
 
 from .._bytes import Array, Spans, bytes_of, offsets_of
+from .._schema import companions, dtypes, numbers, ragged
+from .._schema.companions import DTYPE, FLOAT64, SHAPE, UNEVEN
+from .._schema.field import Shape
+from .._schema.ragged import Nested, Ragged
 from .._wire import tensor
 from .._wire.lists import Constant, Kind, Lists, Stored
-from . import companions, dtypes, ragged
-from .companions import DTYPE, FLOAT64, SHAPE, UNEVEN
-from .field import Shape
-from .forms import Form
-from .ragged import Nested, Ragged
+from .plan import Form
 
 OnOverflow = Callable[[], None]
 
@@ -50,7 +50,7 @@ def store_value(array: Array, form: Form, on_overflow: OnOverflow) -> tuple[Stor
     if form.kind is Kind.BYTES:
         return array.reshape(-1).tolist(), None
     reals, values = _numbers(array, form, on_overflow)
-    return values, companions.exact_bytes(reals, values) if form.has_float64 else None
+    return values, numbers.exact_bytes(reals, values) if form.has_float64 else None
 
 
 def store_steps(data: Nested, form: Form, on_overflow: OnOverflow) -> tuple[list[Stored], bytes | None]:
@@ -105,8 +105,8 @@ def fewest_bytes(form: Form, shape: Shape) -> int:
 
 
 def _numbers(array: Array, form: Form, on_overflow: OnOverflow) -> tuple[Array, Array]:
-    reals = companions.real_values(array, form.dtype)
-    values, overflowed = companions.to_list(reals, form.dtype)
+    reals = numbers.real_values(array, form.dtype)
+    values, overflowed = numbers.to_list(reals, form.dtype)
     if overflowed:
         on_overflow()
     return reals, values
@@ -135,7 +135,7 @@ def _column_companions(name: str, rows: Array, data: Nested, form: Form) -> list
 
 
 def _exact_column(doubles: Array, singles: Array, counts: Array) -> Spans:
-    narrow, unfit = companions.corrections(doubles, singles)
+    narrow, unfit = numbers.corrections(doubles, singles)
     exact = Spans.packed(bytes_of(narrow), 4 * counts)
     if not unfit.any():
         return exact

@@ -8,11 +8,11 @@ import numpy as np
 
 from .._bytes import Array, offsets_of
 from .._errors import SchemaError
+from .._schema import ragged
 from .._wire.tensor import numpy_dtype
-from . import ragged
-from .inference import Settled
+from .schema import InferredSchema
 from .table import Column, Table
-from .traits import Trait, conform, depth, empty_value, merge
+from .types import FeatureType, conform, depth, empty_value, merge
 
 # Columns take room for missing values too. They may take this much, less if there are very many, or
 # this many times what the values take.
@@ -21,7 +21,7 @@ _MOST_FILLER_OF_MANY, _MANY = 1 << 28, 1000
 _MOST_FILLER_RATIO = 100
 
 
-def to_columns(tables: list[Table], settled: Settled) -> dict[str, Any]:
+def to_columns(tables: list[Table], settled: InferredSchema) -> dict[str, Any]:
     size = 0
     pieces: dict[str, list[tuple[int, Column]]] = {name: [] for name in settled.names()}
     for table in tables:
@@ -36,13 +36,13 @@ def to_columns(tables: list[Table], settled: Settled) -> dict[str, Any]:
     return {name: _column(name, pieces.pop(name), traits[name], size, settled) for name in sorted(pieces)}
 
 
-def _trait(name: str, parts: list[tuple[int, Column]], settled: Settled) -> Trait:
+def _trait(name: str, parts: list[tuple[int, Column]], settled: InferredSchema) -> FeatureType:
     if name in settled.traits or not parts:
         return settled.trait(name)
     return reduce(merge, [column.trait for _, column in parts])
 
 
-def _check_filler(pieces: dict[str, list[tuple[int, Column]]], traits: dict[str, Trait], size: int) -> None:
+def _check_filler(pieces: dict[str, list[tuple[int, Column]]], traits: dict[str, FeatureType], size: int) -> None:
     filler = held = 0
     for name, parts in pieces.items():
         trait = traits[name]
@@ -56,7 +56,7 @@ def _check_filler(pieces: dict[str, list[tuple[int, Column]]], traits: dict[str,
         )
 
 
-def _column(name: str, parts: list[tuple[int, Column]], trait: Trait, size: int, settled: Settled) -> Any:
+def _column(name: str, parts: list[tuple[int, Column]], trait: FeatureType, size: int, settled: InferredSchema) -> Any:
     levels = depth(trait)
     data: Any = [column.data for _, column in parts]
     if levels == 0 and parts and all(column.trait == trait and type(column.data) is np.ndarray for _, column in parts):
@@ -95,7 +95,7 @@ def _fill_dense(data: Array, rows: Array, size: int, default: Any) -> Array:
     return np.ma.MaskedArray(filled, mask)
 
 
-def _join(parts: list[Any], trait: Trait) -> Any:
+def _join(parts: list[Any], trait: FeatureType) -> Any:
     """Pieces of a column, as one piece in the form that the trait calls for."""
     levels = depth(trait)
     if levels is None:
@@ -112,7 +112,7 @@ def _join(parts: list[Any], trait: Trait) -> Any:
     return shaped[0] if len(shaped) == 1 else ragged.concatenate(shaped)
 
 
-def _in_form(data: Any, trait: Trait, levels: int) -> Any:
+def _in_form(data: Any, trait: FeatureType, levels: int) -> Any:
     if not isinstance(data, list):
         return ragged.from_dense(data) if levels and isinstance(data, np.ndarray) else data
     if levels:

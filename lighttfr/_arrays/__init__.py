@@ -1,1 +1,0 @@
-"""Flat lists to arrays and back: dtypes, shapes, companions and inference. Nothing here knows files."""

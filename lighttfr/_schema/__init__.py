@@ -1,0 +1,1 @@
+"""The rules of the stored form, once for both directions: fields, dtypes, ragged rows and companions."""

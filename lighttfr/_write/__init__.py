@@ -1,0 +1,1 @@
+"""From what users hand us to payloads."""
