@@ -29,6 +29,11 @@ def choose(compression: str | None, path: str | None) -> str | None:
     return name or None
 
 
+def suffix_of(compression: str | None) -> str:
+    """The usual suffix of a format that `choose` gave."""
+    return next((suffix for suffix, kind in SUFFIXES.items() if kind == compression), "")
+
+
 def check_level(level: int | None) -> int:
     if level is not None and level not in range(-1, 10):
         raise ValueError(f"compression_level must be from 0 to 9; got {level!r}")

@@ -18,15 +18,23 @@ from .versions import Version, Watch
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+(://|::.*://)")
 
 
+def is_url(name: Any) -> bool:
+    """Whether a name is for fsspec. One that exists on disk never is, whatever it looks like."""
+    path = os.fsdecode(name)
+    return bool(_URL.match(path)) and not path.startswith("file://") and not os.path.lexists(path)
+
+
 def locate_path(name: Any) -> tuple[Any, str]:
     """The fsspec file system of a path or URL (None for a local one), and the path in it."""
     path = os.fsdecode(name)
-    if not _URL.match(path) or os.path.lexists(path):
-        return None, path if os.path.lexists(path) else os.path.expanduser(path)
+    if is_url(path):
+        filesystem, inner = require("fsspec.core", "fsspec").url_to_fs(path)
+        return filesystem, inner
+    if os.path.lexists(path):
+        return None, path
     if path.startswith("file://"):
         return None, path.removeprefix("file://")
-    filesystem, inner = require("fsspec.core", "fsspec").url_to_fs(path)
-    return filesystem, inner
+    return None, os.path.expanduser(path)
 
 
 def name_of(stream: Any) -> str:

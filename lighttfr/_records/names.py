@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .compression import SUFFIXES
+from .compression import SUFFIXES, suffix_of
 
 INDEX_SUFFIXES = (".idx", ".index", ".tfindex")
 _RECORD_SUFFIXES = (".tfrecord", ".tfrecords", ".tfrec", ".tfr", ".record", ".records")
@@ -51,7 +51,7 @@ def split_suffix(path: str, compression: str | None = None) -> tuple[str, str]:
     bare, suffix = os.path.splitext(stem)
     if suffix.lower() in _RECORD_SUFFIXES:
         return bare, suffix + packed
-    return stem, ".tfrecord" + (packed or next((end for end, kind in SUFFIXES.items() if kind == compression), ""))
+    return stem, ".tfrecord" + (packed or suffix_of(compression))
 
 
 def is_side_file(path: str, holds_records: Callable[[str], bool]) -> bool:

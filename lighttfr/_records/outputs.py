@@ -2,11 +2,13 @@
 
 import errno
 import os
-from contextlib import suppress
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from .._errors import TFRecordError
-from .files import locate_path, name_of
+from .files import is_url, locate_path, name_of
 from .forks import disown_after_fork
 from .system import (
     OPEN_FILES_ARE_PINNED,
@@ -22,6 +24,7 @@ from .system import (
 )
 
 _BINARY = getattr(os, "O_BINARY", 0)
+_COPY_SIZE = 1 << 20
 
 
 class Output:
@@ -135,7 +138,7 @@ class AtomicOutput(LocalOutput):
         self._lock = lock
         self._replaces = os.path.exists(self.location)
         if self._replaces and not lock:
-            self._claim().discard()
+            _claim(self.location, path, self._exclusive).discard()
         try:
             descriptor = open_unnamed(folder)
             self._named = descriptor is None
@@ -144,16 +147,6 @@ class AtomicOutput(LocalOutput):
         except OSError as error:
             raise type(error)(error.errno, error.strerror, path) from None
         Output.__init__(self, open(descriptor, "wb", buffering=0), path)  # noqa: SIM115
-
-    def _claim(self) -> LocalOutput:
-        """Lock the old file. Raises if it is being written, is read-only, or must not exist."""
-        if self._exclusive:
-            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), self.path)
-        try:
-            return self._lock or LocalOutput(self.location, "w", create=False)
-        except TFRecordError as error:
-            error.path = self.path
-            raise
 
     def finish(self) -> None:
         # Without this, a power cut could leave neither the old content nor the new.
@@ -165,17 +158,7 @@ class AtomicOutput(LocalOutput):
         self.stream.close()
 
     def publish(self) -> None:
-        if not os.path.exists(self.location):
-            rename(self._temporary, self.location)
-            return
-        old = self._claim()
-        try:
-            copy_permissions(self.location, self._temporary)
-            if OPEN_FILES_ARE_PINNED:
-                old.discard()
-            rename(self._temporary, self.location)
-        finally:
-            old.discard()
+        _rename_over(self._temporary, self.location, self.path, self._exclusive, self._lock)
 
     def discard(self) -> None:
         self.stream.close()
@@ -193,7 +176,7 @@ class RemoteOutput(Output):
         if mode == "a":
             raise TFRecordError("only a local file can be appended to; write a new shard instead", path=url)
         if mode == "x" and filesystem.exists(path):
-            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), url)
+            raise _exists_error(url)
         self._filesystem, self._location = filesystem, path
         folder, slash, name = path.rpartition("/")
         self._temporary = folder + slash + _temporary_name(name) if atomic else None
@@ -231,13 +214,86 @@ def open_output(target: Any, mode: str, atomic: bool) -> Output:
     filesystem, path = locate_path(target)
     if filesystem is not None:
         return RemoteOutput(filesystem, path, mode, atomic)
-    # Renaming over a device or a pipe would replace it.
-    if atomic and os.path.basename(path) and (os.path.isfile(path) or not os.path.exists(path)):
+    if atomic and _can_rename_to(path):
         return AtomicOutput(path, mode)
     output = LocalOutput(path, mode)
     if mode == "w":
         output.cut(0)
     return output
+
+
+def check_replaceable(target: Any, replace: bool) -> None:
+    """Raise what `publish_file` would raise for a target that exists, or that a writer holds."""
+    if hasattr(target, "write"):
+        return
+    filesystem, path = locate_path(target)
+    if filesystem is None:
+        if os.path.isfile(path):
+            _claim(path, path, exclusive=not replace).discard()
+    elif not replace and filesystem.exists(path):
+        raise _exists_error(os.fspath(target))
+
+
+def publish_file(draft: str, target: Any, replace: bool) -> None:
+    """Put a finished local file in a target's place. For a local target, the draft must be on the same disk."""
+    if not hasattr(target, "write"):
+        filesystem, path = locate_path(target)
+        if filesystem is None and _can_rename_to(path):
+            if os.path.exists(path):
+                with open(draft, "r+b") as content:
+                    sync_file(content.fileno())
+            _rename_over(draft, os.path.realpath(path), path, exclusive=not replace)
+            return
+    is_exclusive = not replace and not hasattr(target, "write") and is_url(target)
+    with open(draft, "rb") as content, whole_output(target, "x" if is_exclusive else "w") as output:
+        shutil.copyfileobj(content, output, _COPY_SIZE)
+
+
+@contextmanager
+def whole_output(target: Any, mode: str) -> Iterator[Output]:
+    """An atomic output, which is published if the block ends well."""
+    output = open_output(target, mode, atomic=True)
+    try:
+        yield output
+        output.finish()
+        output.publish()
+    finally:
+        output.discard()
+
+
+def _can_rename_to(path: str) -> bool:
+    """Renaming over a device or a pipe would replace it."""
+    return bool(os.path.basename(path)) and (os.path.isfile(path) or not os.path.exists(path))
+
+
+def _rename_over(draft: str, location: str, path: str, exclusive: bool, lock: LocalOutput | None = None) -> None:
+    """Rename a draft to `location`, holding the lock of any file that is there. `path` is for messages."""
+    if not os.path.exists(location):
+        rename(draft, location)
+        return
+    old = lock or _claim(location, path, exclusive)
+    try:
+        copy_permissions(location, draft)
+        if OPEN_FILES_ARE_PINNED:
+            old.discard()
+        rename(draft, location)
+    finally:
+        old.discard()
+
+
+def _claim(location: str, path: str, exclusive: bool) -> LocalOutput:
+    """Lock a file that is to be replaced. Raises if it is being written, is read-only, or must not exist."""
+    if exclusive:
+        raise _exists_error(path)
+    try:
+        return LocalOutput(location, "w", create=False)
+    except TFRecordError as error:
+        error.path = path
+        raise
+
+
+def _exists_error(path: str) -> FileExistsError:
+    return FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
 
 
 def _temporary_name(name: str) -> str:

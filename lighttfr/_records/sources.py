@@ -85,6 +85,12 @@ def name_file(name: Any) -> File:
     return filesystem.file(path)
 
 
+def match_files(pattern: Any) -> list[str]:
+    """The paths or URLs of all files that a glob matches, whatever they hold, in natural order."""
+    filesystem, path = _locate(pattern)
+    return [filesystem.file(found).path for found in sorted(filesystem.glob_files(path), key=natural_order)]
+
+
 def _locate(name: Any) -> tuple[_FileSystem, str]:
     remote, path = locate_path(name)
     return _LocalFileSystem() if remote is None else _RemoteFileSystem(remote), path
