@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .._bytes import PADDING, Array, warm_allocator
+from .._buffers import BufferPool
+from .._bytes import PADDING, Array
 from .._errors import CorruptRecordError, FileChangedError, TFRecordError, TruncatedRecordError
 from .compression import Inflater, detect
 from .files import read_exactly
 from .framing import HEADER
 
 BLOCK_SIZE = 1 << 21
-_WARM_FROM = 1 << 23
 
 
 class Window:
@@ -27,6 +27,7 @@ class Window:
         self.block_size = BLOCK_SIZE
         self.fault: TFRecordError | None = None
         self._stream = stream
+        self._buffers = BufferPool()
         self._unread = None if end is None else end - start
         self._ahead = read_exactly(stream, HEADER if end is None else min(HEADER, end)) if start == 0 else b""
         self.compression = detect(self._ahead)
@@ -63,9 +64,7 @@ class Window:
             capacity = min(capacity, max(self.block_size, 2 * len(kept)))
         else:
             capacity = min(capacity, self.end - start)
-        if start > _WARM_FROM:
-            warm_allocator()
-        self.data = np.empty(capacity + PADDING, np.uint8)
+        self.data = self._buffers.borrow(capacity + PADDING)
         self.data[: len(kept)] = kept
         self.start, full = start, start + capacity
         while self.stop < full:

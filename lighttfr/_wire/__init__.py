@@ -1,1 +1,9 @@
-"""Payloads to flat lists and back: protobuf's wire format. Nothing here knows files, shapes or companions."""
+"""Protobuf's bytes as flat lists of floats, integers or byte strings, and back. Nothing here knows shapes or dtypes.
+
+lists       what the flat lists are, for one record and for a block
+entries     the bytes around a feature's values; with them, one record is written by joining
+encode      a block of records out, vectorised
+reference   one record in, through protobuf
+decode      a block of records in, vectorised: `spans` opens the fields, and `heads` parses the keys and kinds
+varint, tensor   integers, and serialized tensors
+"""

@@ -5,23 +5,29 @@ is then copied into all records at once. A segment is copied at the width of its
 spills is overwritten by the segments after it, or lands in the gap between two records.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
+from .._buffers import BufferPool
 from .._bytes import PADDING, Array, Spans, as_indexes, bytes_of, common, items_at, offsets_of, put_items, take
 from . import entries, varint
 from .lists import Constant, Kind, Lists, kind_of
 
 # The gap between two payloads must be at least this wide.
 _MOST_SPILL = 16
+# For sizes within such a range, making a segment for each is quicker than finding those that occur.
+_NARROW_RANGE = 32
 
 
 @dataclass(slots=True)
 class _Segment:
-    """`content` is a byte matrix with a row for each record or one row for all, or strings of very unequal size."""
+    """The same stretch of each record in `rows`, such as one feature's head or its values.
+
+    `content` is a byte matrix with a row for each record or one row for all, or strings of very unequal size.
+    """
 
     rows: Array
     content: Array | Spans
@@ -29,7 +35,7 @@ class _Segment:
 
 
 class BlockEncoder:
-    """Sizes are known once this is built; `write` then makes the bytes."""
+    """The payloads of `count` records with these features. Their `sizes` are known at once; `write` makes them."""
 
     def __init__(self, count: int, features: list[tuple[str, Lists | Constant]]) -> None:
         ordered = sorted(features, key=lambda feature: entries.sort_key(feature[0]))
@@ -42,11 +48,11 @@ class BlockEncoder:
         self.sizes += outer.sizes
         self._segments = list(_merge([outer, *segments]))
 
-    def write(self, before: int, after: int) -> tuple[Array, Array]:
+    def write(self, before: int, after: int, buffers: BufferPool | None = None) -> tuple[Array, Array]:
         """A buffer in which each payload has this much room around it, and the bounds of these slots."""
         assert before + after >= _MOST_SPILL
         bounds = offsets_of(self.sizes + (before + after))
-        data = np.empty(bounds[-1] + PADDING, np.uint8)
+        data = (buffers or BufferPool()).borrow(int(bounds[-1]) + PADDING)
         cursors = bounds[:-1] + before
         for segment in self._segments:
             positions = cursors if len(segment.rows) == self._count else cursors[segment.rows]
@@ -66,6 +72,7 @@ class BlockEncoder:
 
 
 def _entry(name: str, lists: Lists | Constant) -> list[_Segment]:
+    """The segments of one feature: its head, and its values."""
     rows = lists.rows
     if isinstance(lists, Constant):
         return [_constant(rows, entries.entry(name, lists.stored))]
@@ -86,10 +93,12 @@ def _numbers(lists: Lists, values: Array) -> _Segment:
         matrix, sizes = varint.spread(values)
         return _Segment(lists.rows, matrix, 1 if matrix.shape[1] == 1 else sizes)
     packed, sizes = varint.pack(values)
-    return _runs(lists.rows, packed, lists.counts if len(packed) == len(values) else _sum_runs(sizes, lists.counts))
+    all_are_one_byte = len(packed) == len(values)
+    return _runs(lists.rows, packed, lists.counts if all_are_one_byte else _sum_runs(sizes, lists.counts))
 
 
 def _sum_runs(sizes: Array, counts: Array) -> Array:
+    """The bytes of each record, from the size of each value and the number of values in each record."""
     sums, filled = np.zeros(len(counts), np.int64), counts > 0
     sums[filled] = np.add.reduceat(sizes, as_indexes(offsets_of(counts)[:-1][filled]), dtype=np.int64)
     return sums
@@ -129,7 +138,11 @@ def _by_size(rows: Array, sizes: Array | int, make: Callable[[int], bytes]) -> _
     low, high = int(sizes.min()), int(sizes.max())
     if low == high:
         return _constant(rows, make(low))
-    distinct, choice = (range(low, high + 1), sizes - low) if high - low < 32 else np.unique(sizes, return_inverse=True)
+    distinct: Iterable[int]
+    if high - low < _NARROW_RANGE:
+        distinct, choice = range(low, high + 1), sizes - low
+    else:
+        distinct, choice = np.unique(sizes, return_inverse=True)
     options = [make(int(size)) for size in distinct]
     widths = np.fromiter(map(len, options), np.int64, len(options))
     width = len(options[-1])

@@ -27,6 +27,7 @@ def sort_key(name: str) -> bytes:
 
 @lru_cache(maxsize=1 << 12)
 def prefix(tag: bytes, size: int) -> bytes:
+    """What comes before the content of a field."""
     return tag + varint.encode(size)
 
 
@@ -34,7 +35,7 @@ def _feature_head(kind: Kind, size: int, one_run: bool) -> bytes:
     if kind is Kind.NONE:
         return b""
     run = prefix(FIELD_1, size) if one_run else b""
-    return prefix(bytes([kind << 3 | 2]), len(run) + size) + run
+    return prefix(bytes([kind.tag]), len(run) + size) + run
 
 
 def _entry_head(name: str, value_size: int) -> bytes:
@@ -58,18 +59,23 @@ def join_strings(strings: list[bytes]) -> bytes:
 
 
 def _body(stored: Stored) -> tuple[bytes, bool]:
+    """The body of a list, and whether it is one run."""
     if isinstance(stored, np.ndarray):
         body = bytes_of(stored).tobytes() if stored.dtype.kind == "f" else varint.pack_to_bytes(stored)
         return body, bool(body)
-    return (stored[0], True) if stored and len(stored) == 1 else (join_strings(stored or []), False)
+    if stored is not None and len(stored) == 1:
+        return stored[0], True
+    return join_strings(stored or []), False
 
 
 def entry(name: str, stored: Stored) -> bytes:
+    """One feature of an Example, or of a SequenceExample's context."""
     body, one_run = _body(stored)
     return head(name, kind_of(stored), len(body), one_run) + body
 
 
 def list_entry(name: str, steps: list[Stored]) -> bytes:
+    """One feature list of a SequenceExample."""
     features = []
     for step in steps:
         body, one_run = _body(step)

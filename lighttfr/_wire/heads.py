@@ -1,7 +1,7 @@
-"""What the entries of a block say before their values: key, kind and lengths.
+"""The head of an entry: all that it says before its values, which is its key, its kind and their lengths.
 
 A block has many entries but few distinct heads. So entries are first told apart by the bytes of their heads, and only
-one of each sort is parsed and checked.
+one entry for each distinct head is parsed and checked. `entries` shows the layout.
 """
 
 from typing import NamedTuple
@@ -9,94 +9,112 @@ from typing import NamedTuple
 import numpy as np
 
 from .._bytes import Array, Spans, take
-from .fields import UnusualError, WireSpans
-from .keys import identify
+from .keys import number_distinct
 from .lists import Kind
+from .spans import FIELD_1, FIELD_2, UnusualError, WireSpans
 
-FIELD_1 = 0x0A
-_FIELD_2 = 0x12
 _KIND_OF_TAG = np.zeros(256, np.uint8)
-_KIND_OF_TAG[[kind << 3 | 2 for kind in Kind if kind]] = [kind for kind in Kind if kind]
+_KIND_OF_TAG[[kind.tag for kind in Kind if kind]] = [kind for kind in Kind if kind]
 
 # In an entry of up to this size every length is one byte, so its head is its key and ten bytes more.
-_SHORT = 129
+_LONGEST_SHORT_ENTRY = 129
 _KEY_SIZE_AT = 3
-_AROUND_KEY = 10
+_BYTES_AROUND_KEY = 10
+_LONGEST_KEY = 127
+# Among long entries, fewer short ones than this are quicker to parse than to tell apart.
+_FEWEST_SHORT_ENTRIES = 4096
 
 
 class Heads(NamedTuple):
-    """For each distinct head: its key, its kind, and where its list and the list's first content start in the entry.
+    """The distinct heads of a block. Each array has an item for each head, and offsets count from the entry's start.
 
-    `is_one_run` says that this content, of `run_sizes` bytes, is all that the list has.
+    A run is the content of one field of a list: packed numbers, or one byte string.
     """
 
     names: list[str]
+    # Which of the `names` it has.
     keys: Array
     kinds: Array
     list_offsets: Array
+    # Of the list's first run.
     run_offsets: Array
+    # From there to the end of the list.
     run_sizes: Array
     is_one_run: Array
 
 
 def read_heads(entries: WireSpans) -> tuple[Array, Heads]:
-    """Which head each entry has, and the heads."""
-    numbers, examples = _distinct(entries)
-    sample = entries.select(examples)
-    sample.rows = np.arange(len(examples))
+    """For each entry the number of its head, and the heads."""
+    head_numbers, representatives = _number_heads(entries)
+    distinct = entries.select(representatives)
+    # An error then names the heads that are unusual, and through them all records that have one.
+    distinct.rows = np.arange(len(representatives))
     try:
-        return numbers, _parse(sample)
+        return head_numbers, _parse(distinct)
     except UnusualError as error:
-        raise UnusualError(entries.rows[np.isin(numbers, error.rows)]) from None
+        raise UnusualError(entries.rows[np.isin(head_numbers, error.rows)]) from None
 
 
-def _distinct(entries: WireSpans) -> tuple[Array, Array]:
-    data, starts, sizes = entries.spans()
-    if sizes.max() <= _SHORT:
+def _number_heads(entries: WireSpans) -> tuple[Array, Array]:
+    """For each entry the number of its head, and for each number one entry that has it."""
+    data, starts, sizes = entries.as_strings()
+    if sizes.max() <= _LONGEST_SHORT_ENTRY:
         key_sizes = take(data[_KEY_SIZE_AT:], starts).astype(np.int64)
-        numbers, examples = identify(Spans(data, starts, np.minimum(sizes, key_sizes + _AROUND_KEY)))
+        head_sizes = np.minimum(sizes, key_sizes + _BYTES_AROUND_KEY)
+        numbers, representatives = number_distinct(Spans(data, starts, head_sizes))
         entries.require(numbers >= 0)
-        return numbers, examples
-    # Long entries are few for their size, and each is taken as a head of its own.
-    short, long = np.flatnonzero(sizes <= _SHORT), np.flatnonzero(sizes > _SHORT)
+        return numbers, representatives
+    # Long entries are few for their size, so each is taken as a head of its own.
+    short, long = np.flatnonzero(sizes <= _LONGEST_SHORT_ENTRY), np.flatnonzero(sizes > _LONGEST_SHORT_ENTRY)
     numbers = np.arange(len(sizes))
-    if len(short) < 4096:
+    if len(short) < _FEWEST_SHORT_ENTRIES:
         return numbers, numbers
-    numbers[short], examples = _distinct(entries.select(short))
-    numbers[long] = np.arange(len(long)) + len(examples)
-    return numbers, np.concatenate([short[examples], long])
+    numbers[short], representatives = _number_heads(entries.select(short))
+    numbers[long] = np.arange(len(long)) + len(representatives)
+    return numbers, np.concatenate([short[representatives], long])
 
 
 def _parse(entries: WireSpans) -> Heads:
-    contents = entries.only(FIELD_1)
-    keys = contents.first(FIELD_1)
-    entries.require((keys.ends < entries.ends) & (keys.ends - keys.starts < 0x80))
-    features = WireSpans(entries.data, entries.rows, keys.ends, entries.ends).only(_FIELD_2)
+    keys = entries.only_field(FIELD_1).first_field(FIELD_1)
+    is_followed_by_value = keys.ends < entries.ends
+    entries.require(is_followed_by_value & (keys.ends - keys.starts <= _LONGEST_KEY))
+
+    features = WireSpans(entries.data, entries.rows, keys.ends, entries.ends).only_field(FIELD_2)
     has_kind = features.starts < features.ends
     kinds = take(_KIND_OF_TAG, features.tags()) * has_kind
-    entries.require((kinds > 0) == has_kind)
+    entries.require((kinds != Kind.NONE) == has_kind)
 
-    lists = features.only(None)
-    filled = np.flatnonzero(lists.starts < lists.ends)
-    runs = lists.select(filled).first(FIELD_1)
-    run_starts, is_one_run = lists.starts.copy(), np.zeros(len(kinds), bool)
-    run_starts[filled], is_one_run[filled] = runs.starts, runs.ends == lists.ends[filled]
+    lists = features.only_field(None)
+    run_starts, is_one_run = _first_runs(lists)
     run_sizes = lists.ends - run_starts
-    # Numbers come as one packed run, or as none.
+    # Only strings may come in several runs. Numbers are packed into one, or there are none.
     entries.require(is_one_run | (lists.starts == lists.ends) | (kinds == Kind.BYTES))
     entries.require((kinds != Kind.FLOAT) | (run_sizes & 3 == 0))
-    offsets = lists.starts - entries.starts, run_starts - entries.starts
-    return Heads(*_names(keys), kinds, *offsets, run_sizes, is_one_run)
+
+    names, key_numbers = _decode_keys(keys)
+    list_offsets, run_offsets = lists.starts - entries.starts, run_starts - entries.starts
+    return Heads(names, key_numbers, kinds, list_offsets, run_offsets, run_sizes, is_one_run)
 
 
-def _names(keys: WireSpans) -> tuple[list[str], Array]:
-    spans = keys.spans()
-    numbers, examples = identify(spans)
+def _first_runs(lists: WireSpans) -> tuple[Array, Array]:
+    """Where the first run of each list starts, and whether it is the only one. An empty list has none."""
+    filled = np.flatnonzero(lists.starts < lists.ends)
+    runs = lists.select(filled).first_field(FIELD_1)
+    starts, is_only = lists.starts.copy(), np.zeros(len(lists.starts), bool)
+    starts[filled] = runs.starts
+    is_only[filled] = runs.ends == lists.ends[filled]
+    return starts, is_only
+
+
+def _decode_keys(keys: WireSpans) -> tuple[list[str], Array]:
+    """The distinct keys as names, and for each key the number of its name."""
+    strings = keys.as_strings()
+    numbers, representatives = number_distinct(strings)
     keys.require(numbers >= 0)
-    # Numbered by where they stand, the keys of records that keep one order need no sorting.
-    order = np.argsort(examples)
-    encoded = spans.select(examples[order]).to_list()
+    # If names are numbered by where they stand, the entries of records that keep one order need no sorting later.
+    order = np.argsort(representatives)
     numbers = take(np.argsort(order), numbers)
+    encoded = strings.select(representatives[order]).to_list()
     names = [key.decode(errors="replace") for key in encoded]
     is_utf8 = [name.encode() == key for name, key in zip(names, encoded, strict=True)]
     if not all(is_utf8):

@@ -1,4 +1,7 @@
-"""The three kinds of list that an Example holds, for one record and for a block of records."""
+"""The three kinds of list that an Example holds, for one record and for a block of records.
+
+These types are all that passes between the wire format and the layers above it.
+"""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -10,12 +13,17 @@ from .._bytes import Array, Spans
 
 
 class Kind(IntEnum):
-    """The values are the field numbers in `Feature`."""
+    """Which list a feature has, if any. The values are the field numbers in protobuf's `Feature`."""
 
     NONE = 0
     BYTES = 1
     FLOAT = 2
     INT64 = 3
+
+    @property
+    def tag(self) -> int:
+        """The byte that starts this kind of list."""
+        return self << 3 | 2
 
     def __str__(self) -> str:
         return f"{self.name.lower()} list"

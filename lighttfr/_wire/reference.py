@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._bytes import Array
 from .._errors import DecodeError
 from . import varint
 from .lists import Record, Stored
@@ -42,6 +43,7 @@ def message_of_bits(name: str) -> Any:
 
 
 def parse(payload: bytes | memoryview, wanted: Collection[str] | None = None) -> Record:
+    """The lists of an Example or a SequenceExample, or only the `wanted` ones."""
     # An Example has the same bytes as a SequenceExample with no feature lists.
     sequence_example, protobuf_error, unknown_fields = _protobuf()
     try:
@@ -80,16 +82,23 @@ def _has_values(features: Any, feature_lists: Any) -> bool:
 def _stored(feature: Any) -> Stored:
     kind = feature.WhichOneof("kind")
     if kind == "int64_list":
-        values = feature.int64_list.value
-        # Newer protobuf makes an array by itself, and quickly.
-        if len(values) > 8 and hasattr(values, "__array__"):
-            return np.array(values, np.int64)
-        if len(values) <= _FEW:
-            return np.array(values[:], np.int64)
-        packed = feature.int64_list.SerializeToString()
-        return varint.unpack(np.frombuffer(packed, np.uint8, offset=varint.decode(packed, 1)[1]), np.zeros(1, int))[0]
+        return _integers(feature.int64_list)
     if kind == "float_list":
+        # The values are the end of the serialized list, and copying them from there needs no Python object for each.
         packed = feature.float_list.SerializeToString()
-        count = len(feature.float_list.value)
-        return np.frombuffer(bytearray(packed[len(packed) - 4 * count :]), "<f4")
+        size = 4 * len(feature.float_list.value)
+        return np.frombuffer(bytearray(packed[len(packed) - size :]), "<f4")
     return feature.bytes_list.value[:] if kind else None
+
+
+def _integers(int64_list: Any) -> Array:
+    values = int64_list.value
+    # Newer protobuf makes an array by itself, and quickly.
+    if len(values) > 8 and hasattr(values, "__array__"):
+        return np.array(values, np.int64)
+    if len(values) <= _FEW:
+        return np.array(values[:], np.int64)
+    packed = int64_list.SerializeToString()
+    _, first_value = varint.decode(packed, 1)
+    integers, _ = varint.unpack(np.frombuffer(packed, np.uint8, offset=first_value), np.zeros(1, np.int64))
+    return integers

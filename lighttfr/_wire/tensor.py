@@ -1,4 +1,8 @@
-"""TensorProto, as `tf.io.serialize_tensor` writes it and `tf.io.parse_tensor` reads it."""
+"""TensorProto, as `tf.io.serialize_tensor` writes it and `tf.io.parse_tensor` reads it.
+
+It is parsed by hand. Its schema pulls in much of TensorFlow's, and only four of its fields matter here: the dtype, the
+shape, and the values, either as raw bytes or in the one typed list that belongs to the dtype.
+"""
 
 import math
 import struct
@@ -36,7 +40,7 @@ DTYPE_NAMES = frozenset(_TYPES)
 _NAMES = {number: name for name, (number, _) in _TYPES.items()}
 _FIXED_WIDTH = {5: "<f4", 6: "<f8", 9: "<f4", 12: "<f8"}
 _DTYPE, _SHAPE, _CONTENT = 1, 2, 4
-_VARINT, _DELIMITED = 0, 2
+_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 
 MOST_DIMENSIONS = 32
 # TensorFlow repeats the last value of a list that is too short. We do so up to this many values.
@@ -109,8 +113,9 @@ def parse_exact(data: bytes) -> Array | None:
     except DecodeError:
         return None
     start = head(name_of(array), array.shape)
-    exact = serialize(array) == data if array.dtype == object else len(start) + array.nbytes == len(data)
-    return array if exact and data.startswith(start) else None
+    if array.dtype == object:
+        return array if serialize(array) == data else None
+    return array if data.startswith(start) and len(start) + array.nbytes == len(data) else None
 
 
 def parse(data: bytes, most_repeats: int = MOST_REPEATS) -> Array:
@@ -152,7 +157,7 @@ def _fields(data: memoryview) -> Iterator[tuple[int, int, memoryview]]:
     while position < len(data):
         tag, start = varint.decode(data, position)
         field, wire_type = tag >> 3, tag & 7
-        if not field or wire_type not in (0, 1, 2, 5):
+        if not field or wire_type not in (_VARINT, _FIXED64, _DELIMITED, _FIXED32):
             raise ValueError("it is no protobuf message")
         if wire_type == _VARINT:
             position = varint.decode(data, start)[1]
@@ -160,7 +165,7 @@ def _fields(data: memoryview) -> Iterator[tuple[int, int, memoryview]]:
             size, start = varint.decode(data, start)
             position = start + size
         else:
-            position = start + (8 if wire_type == 1 else 4)
+            position = start + (8 if wire_type == _FIXED64 else 4)
         if position > len(data):
             raise ValueError("a field is cut short")
         yield field, wire_type, data[start:position]
@@ -178,17 +183,26 @@ def _dimension(data: memoryview) -> int:
 
 
 def _listed_values(data: memoryview, name: str) -> Array:
+    """The values in the typed list of this dtype."""
     wanted, dtype = _TYPES[name][1], numpy_dtype(name)
     fixed = np.dtype(_FIXED_WIDTH[wanted]) if wanted in _FIXED_WIDTH else None
-    unpacked_type = _DELIMITED if name == "bytes" else _VARINT if fixed is None else 5 if fixed.itemsize == 4 else 1
-    pieces = [value for field, kind, value in _fields(data) if field == wanted and kind in (_DELIMITED, unpacked_type)]
+    wire_types = (_DELIMITED, _unpacked_wire_type(name, fixed))
+    pieces = [value for field, wire_type, value in _fields(data) if field == wanted and wire_type in wire_types]
     if name == "bytes":
         return np.array([bytes(piece) for piece in pieces], object)
     joined = np.frombuffer(bytearray().join(pieces), np.uint8)
     if fixed is not None:
         return from_raw(joined, dtype)
     integers = varint.unpack(joined, np.cumsum([0, *map(len, pieces)], dtype=np.int64))[0]
-    return integers.astype(np.uint16).view(dtype) if "float" in name else integers.astype(dtype)
+    is_16_bit_float = name in ("float16", "bfloat16")
+    return integers.astype(np.uint16).view(dtype) if is_16_bit_float else integers.astype(dtype)
+
+
+def _unpacked_wire_type(name: str, fixed: np.dtype[Any] | None) -> int:
+    """How a value comes if it is a field of its own, and not in a packed run."""
+    if fixed is not None:
+        return _FIXED32 if fixed.itemsize == 4 else _FIXED64
+    return _DELIMITED if name == "bytes" else _VARINT
 
 
 def _repeat_last(values: Array, count: int, most_repeats: int) -> Array:
@@ -198,7 +212,10 @@ def _repeat_last(values: Array, count: int, most_repeats: int) -> Array:
         raise ValueError(f"it claims {count} values and holds {len(values)}")
     filled = np.empty(count, values.dtype)
     filled[: len(values)] = values
-    filled[len(values) :] = values[-1:] if len(values) else b"" if values.dtype == object else 0
+    if len(values):
+        filled[len(values) :] = values[-1:]
+    else:
+        filled[:] = b"" if values.dtype == object else 0
     return filled
 
 

@@ -1,21 +1,24 @@
 """Protobuf's integers: seven bits a byte, lowest first, with the top bit set on every byte but the last.
 
-Arrays are converted a word at a time. Moving groups of seven bits apart, or together, takes three steps for the
+Arrays are converted a word at a time. Moving groups of seven bits apart, or together, takes three shifts for the
 eight groups of a word; only values of 2^56 and up, negative ones among them, need a second word.
 """
 
 from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._bytes import PADDING, Array, Spans, take, words_at
 
 LONGEST = 10
+# The bit that says "more follows".
+MORE = 0x80
 
 _U64 = np.uint64
 _SMALL = [bytes([value]) for value in range(128)]
 _PADDING = np.zeros(PADDING, np.uint8)
-# Up to this many values, a Python loop beats the fixed cost of the array steps.
+# Up to this many values, a Python loop beats the fixed cost of the NumPy calls.
 _FEW = 24
 # Values in one pass, so that the temporaries stay in cache.
 _CHUNK = 1 << 15
@@ -23,19 +26,30 @@ _CHUNK = 1 << 15
 _TABLE_SIZE = 1 << 17
 
 
+class _Move(NamedTuple):
+    """One of the shifts that spread the bits of a word into groups of seven."""
+
+    bits: Any
+    distance: Any
+    # Adding the bits times this moves them by `distance`, with no need to clear them first.
+    factor: Any
+
+
 class _Word:
     """The masks for varints in words of one width."""
 
     def __init__(self, dtype: str) -> None:
         self.dtype = np.dtype(dtype)
-        fits, number = (1 << 8 * self.dtype.itemsize) - 1, self.dtype.type
-        steps = [(0x00FFFFFFF0000000, 4), (0x0FFFC0000FFFC000, 2), (0x3F803F803F803F80, 1)][self.dtype.itemsize < 8 :]
-        # From dense to spread: the bits that move, how far, and the factor that adds up to that shift.
-        self.steps = [(number(moving & fits), number(far), number((1 << far) - 1)) for moving, far in steps]
+        number, whole_word = self.dtype.type, (1 << 8 * self.dtype.itemsize) - 1
+        # First the halves move apart, then the quarters, then the eighths. A narrow word is one half.
+        moves = [(0x0FFFC0000FFFC000, 2), (0x3F803F803F803F80, 1)]
+        if self.dtype.itemsize == 8:
+            moves.insert(0, (0x00FFFFFFF0000000, 4))
+        self.moves = [_Move(number(bits & whole_word), number(far), number((1 << far) - 1)) for bits, far in moves]
         # By the size of a varint: the bits of its first word that hold data, and those that say "more follows".
-        lengths = [(1 << 8 * size) - 1 & fits for size in range(LONGEST + 1)]
-        self.data_bits = np.array([0x7F7F7F7F7F7F7F7F & length for length in lengths], dtype)
-        self.more_bits = np.array([0x8080808080808080 & length for length in [0, *lengths[:-1]]], dtype)
+        first_bytes = [((1 << 8 * size) - 1) & whole_word for size in range(LONGEST + 1)]
+        self.data_bits = np.array([0x7F7F7F7F7F7F7F7F & mask for mask in first_bytes], dtype)
+        self.more_bits = np.array([0x8080808080808080 & mask for mask in [0, *first_bytes[:-1]]], dtype)
 
 
 _NARROW, _WIDE = _Word("<u4"), _Word("<u8")
@@ -95,10 +109,12 @@ def _largest(bits: Array) -> int:
 
 @cache
 def _tables() -> tuple[Array, Array]:
+    """The varint and its size for each small value."""
     return _spread(np.arange(_TABLE_SIZE, dtype=_U64), 3)
 
 
 def _spread(bits: Array, longest: int) -> tuple[Array, Array]:
+    """Each value's varint in one word, or in two if `longest` is more than 8 bytes, and their sizes."""
     word = _NARROW if longest <= 4 else _WIDE
     words = bits.astype(word.dtype)
     sizes = np.ones(len(bits), np.uint8)
@@ -106,8 +122,8 @@ def _spread(bits: Array, longest: int) -> tuple[Array, Array]:
         sizes += (words >= word.dtype.type(1 << 7 * size)).view(np.uint8)
     if longest > 8:
         words &= _U64((1 << 56) - 1)
-    for moving, _, factor in word.steps:
-        words += (words & moving) * factor
+    for move in word.moves:
+        words += (words & move.bits) * move.factor
     words |= take(word.more_bits, sizes)
     if longest > 8:
         # The top byte of a value is its own varint: seven bits of data, and "more follows" if the last bit is set.
@@ -135,6 +151,7 @@ def _without_filling(matrix: Array) -> Array:
 
 
 def pack_to_bytes(values: Array) -> bytes:
+    """The varints of one record's int64 values."""
     if len(values) <= _FEW:
         return b"".join(map(encode, values.tolist()))
     largest = _largest(values.view(_U64))
@@ -151,24 +168,27 @@ def read_if_single(spans: Spans) -> tuple[Array, Array]:
     longest = sizes.max(initial=0)
     word = _NARROW if longest <= 4 else _WIDE
     words = words_at(data, starts, word.dtype)
-    held = take(word.data_bits, sizes)
-    top_bits = held << word.dtype.type(1) & ~held
-    single = (words & top_bits == take(word.more_bits, sizes)) & (sizes > 0)
-    if longest > 8:
-        single &= (sizes < 9) | (take(data, starts + sizes - 1) < 0x80) & (
-            (sizes < 10) | (take(data, starts + 8) >= 0x80)
-        )
-    words &= held
+    data_bits = take(word.data_bits, sizes)
+    top_bits = (data_bits << word.dtype.type(1)) & ~data_bits
+    only_last_byte_ends = (words & top_bits) == take(word.more_bits, sizes)
+    is_single = only_last_byte_ends & (sizes > 0)
+    words &= data_bits
     values = _squeeze(words, word)
-    return single, (values | _top_bytes(spans) if longest > 8 else values).astype(np.int64)
+    if longest > 8:
+        # The ninth and tenth bytes lie outside the word.
+        last_byte_ends = take(data, starts + sizes - 1) < MORE
+        ninth_byte_goes_on = take(data, starts + 8) >= MORE
+        is_single &= ((sizes < 9) | last_byte_ends) & ((sizes < 10) | ninth_byte_goes_on)
+        values |= _top_bytes(spans)
+    return is_single, values.astype(np.int64)
 
 
 def _squeeze(words: Array, word: _Word) -> Array:
     """From the data bits of each varint's first word to their value, in place."""
-    for moving, far, factor in reversed(word.steps):
-        moved = words >> far
-        moved &= moving
-        moved *= factor
+    for move in reversed(word.moves):
+        moved = words >> move.distance
+        moved &= move.bits
+        moved *= move.factor
         words -= moved
     return words
 
@@ -183,21 +203,23 @@ def _top_bytes(spans: Spans) -> Array:
 
 def unpack(data: Array, cuts: Array) -> tuple[Array, Array]:
     """The int64 values in `data`, and how many lie before each offset in `cuts`. Raises ValueError if malformed."""
-    if data.max(initial=0) < 0x80:
+    if data.max(initial=0) < MORE:
         return data.astype(np.int64), cuts
+    # A varint starts after each byte that ends one.
     is_start = np.ones(len(data) + 1, bool)
-    np.less(data, 0x80, out=is_start[1:])
+    np.less(data, MORE, out=is_start[1:])
     if not is_start[-1] or not is_start[cuts].all():
         raise ValueError("a varint is cut short")
-    values, before = np.empty(np.count_nonzero(is_start) - 1, np.int64), np.zeros(len(cuts), np.int64)
+    values = np.empty(np.count_nonzero(is_start) - 1, np.int64)
+    before = np.zeros(len(cuts), np.int64)
     done = 0
     for start in range(0, len(data), 2 * _CHUNK):
         stop = min(start + 2 * _CHUNK, len(data))
         starts = np.flatnonzero(is_start[start:stop])
         chunk = np.concatenate([data[start : stop + LONGEST], _PADDING])
         values[done : done + len(starts)] = _read_from(chunk, starts)
-        inside = slice(*cuts.searchsorted([start, stop], "right"))
-        before[inside] = done + starts.searchsorted(cuts[inside] - start)
+        cuts_in_chunk = slice(*cuts.searchsorted([start, stop], "right"))
+        before[cuts_in_chunk] = done + starts.searchsorted(cuts[cuts_in_chunk] - start)
         done += len(starts)
     return values, before
 
@@ -206,16 +228,20 @@ def _read_from(data: Array, starts: Array) -> Array:
     """The varints at these offsets, in the narrowest word that holds them all."""
     for word in (_NARROW, _WIDE):
         words = words_at(data, starts, word.dtype)
-        last_bits = ~words & word.more_bits[-1]
-        all_end = np.count_nonzero(last_bits) == len(words)
-        if all_end:
+        # The top bit of each byte that ends a varint.
+        end_bits = ~words & word.more_bits[-1]
+        all_end_in_word = np.count_nonzero(end_bits) == len(words)
+        if all_end_in_word:
             break
-    # Subtracting 1 sets all bits below the lowest, which is in the varint's last byte.
-    words &= (last_bits - word.dtype.type(1) ^ last_bits) & word.data_bits[-1]
+    # Subtracting 1 flips the lowest of those bits and all below it, which are the bytes of the first varint.
+    own_bytes = (end_bits - word.dtype.type(1)) ^ end_bits
+    own_bytes &= word.data_bits[-1]
+    words &= own_bytes
     values = _squeeze(words, word)
-    if not all_end:
-        goes_on = (last_bits == 0) & (take(data, starts + 8) >= 0x80)
-        if (goes_on & (take(data, starts + 9) >= 0x80)).any():
+    if not all_end_in_word:
+        has_ninth_byte = end_bits == 0
+        has_tenth_byte = has_ninth_byte & (take(data, starts + 8) >= MORE)
+        if (has_tenth_byte & (take(data, starts + 9) >= MORE)).any():
             raise ValueError("a varint is too long")
-        values |= _top_bytes(Spans(data, starts, 8 + (last_bits == 0) + goes_on))
+        values |= _top_bytes(Spans(data, starts, 8 + has_ninth_byte + has_tenth_byte))
     return values
