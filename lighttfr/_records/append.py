@@ -32,7 +32,7 @@ def open_sink(
     atomic: bool = False,
     inspect: Inspect | None = None,
 ) -> Sink:
-    """`inspect` is shown the records that a file holds already, before anything in it changes."""
+    """A sink for a target. `inspect` is shown the records that it holds already, before anything changes."""
     if mode not in ("w", "x", "a"):
         raise ValueError(f"mode must be 'w', 'x' or 'a'; got {mode!r}")
     if atomic and mode == "a":
@@ -44,8 +44,8 @@ def open_sink(
     output = open_output(target, mode, atomic)
     try:
         if mode == "a" and isinstance(output, LocalOutput) and os.path.isfile(output.location):
-            insist = str(compression).lower() != "infer"
-            return _continue(output, chosen, insist, level, inspect)
+            is_explicit = str(compression).lower() != "infer"
+            return _continue(output, chosen, is_explicit, level, inspect)
         if mode == "a" and hasattr(target, "seekable") and target.seekable():
             _continue_object(target, output.path, inspect)
         return Sink(output, Deflater(chosen, level) if chosen else None).start()
@@ -56,7 +56,10 @@ def open_sink(
 
 @dataclass
 class _Survey:
-    """A file's whole records end at `end`; `deflater` has accounted for them."""
+    """What a pass over an existing file found: its whole records end at `end`, and `dropped` bytes follow them.
+
+    For a compressed file, `deflater` has counted those records towards its trailer.
+    """
 
     end: int
     dropped: int
@@ -82,15 +85,17 @@ def _continue_object(stream: Any, path: str, inspect: Inspect | None) -> None:
     stream.seek(survey.end)
 
 
-def _continue(output: LocalOutput, chosen: str | None, insist: bool, level: int, inspect: Inspect | None) -> Sink:
+def _continue(output: LocalOutput, chosen: str | None, is_explicit: bool, level: int, inspect: Inspect | None) -> Sink:
+    """Go on in the compression that the file has. `chosen` is for an empty file, unless it `is_explicit`."""
     file = File(output.path, output.location)
     found = file.compression()
     survey = _survey(file, Deflater(found, level) if found else None, inspect)
-    if survey.end and insist and found != chosen:
+    if survey.end and is_explicit and found != chosen:
         raise TFRecordError(f"this file's compression is {found!r}, so {chosen!r} cannot be appended", path=file.path)
     survey.warn(file.path)
     if not survey.end:
-        chosen = chosen if insist else found or chosen
+        if found and not is_explicit:
+            chosen = found
         output.cut(0)
         return Sink(output, Deflater(chosen, level) if chosen else None, resumable=True).start()
     position = _flush_point(file, survey.deflater) if survey.deflater else survey.end

@@ -1,4 +1,4 @@
-"""Overlapping zlib and downloads, which free the GIL, with the work of the calling thread."""
+"""Reading ahead: inflating and downloading free the GIL, so they can overlap with the caller's work."""
 
 import threading
 from collections.abc import Callable, Iterator

@@ -23,7 +23,8 @@ def choose(compression: str | None, path: str | None) -> str | None:
     """The format to write: the one named, or for "infer" the one that the suffix implies."""
     name = str(compression or "").lower()
     if name == "infer":
-        return next((kind for suffix, kind in SUFFIXES.items() if path and path.lower().endswith(suffix)), None)
+        lower_path = (path or "").lower()
+        return next((kind for suffix, kind in SUFFIXES.items() if lower_path.endswith(suffix)), None)
     if name and name not in _WINDOW_BITS:
         raise ValueError(f"compression must be 'infer', None, 'gzip' or 'zlib'; got {compression!r}")
     return name or None
@@ -46,13 +47,23 @@ def detect(start: bytes) -> str | None:
         return None
     if start.startswith(b"\x1f\x8b\x08"):
         return "gzip"
-    has_zlib_header = len(start) >= 2 and start[0] & 0x8F == 8 and (start[0] << 8 | start[1]) % 31 == 0
     # Bytes 4 to 7 are zero in every plain file, also in one whose first header is damaged.
-    return "zlib" if has_zlib_header and not start[1] & 0x20 and any(start[4:8]) else None
+    return "zlib" if _is_zlib_header(start) and any(start[4:8]) else None
+
+
+def _is_zlib_header(start: bytes) -> bool:
+    if len(start) < 2:
+        return False
+    method, flags = start[:2]
+    is_deflate, needs_dictionary = method & 0x8F == 8, flags & 0x20
+    return is_deflate and not needs_dictionary and (method << 8 | flags) % 31 == 0
 
 
 class Inflater:
-    """Decompresses one or more members. All that precedes damage is handed out before the error is raised."""
+    """Decompresses one or more members. All that precedes damage is handed out before the error is raised.
+
+    `consumed` counts the compressed bytes that it has used, and `produced` the bytes that it has handed out.
+    """
 
     def __init__(self, compression: str) -> None:
         self.compression = compression
@@ -132,8 +143,9 @@ class Deflater:
 
     def header(self) -> bytes:
         if self._gzip:
-            speed = 4 if self._level < 2 else 2 if self._level == 9 else 0
-            return b"\x1f\x8b\x08\x00\x00\x00\x00\x00" + bytes([speed, 3])
+            # As TensorFlow writes it: no name, no time, a hint at the level, and Unix as the system.
+            level_hint = {0: 4, 1: 4, 9: 2}.get(self._level, 0)
+            return b"\x1f\x8b\x08\x00\x00\x00\x00\x00" + bytes([level_hint, 3])
         return zlib.compress(b"", self._level)[:2]
 
     def account(self, data: Any) -> None:

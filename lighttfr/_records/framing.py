@@ -18,6 +18,10 @@ FOOTER = 4
 OVERHEAD = HEADER + FOOTER
 MAX_RECORD_SIZE = 2**31 - 1
 
+# Framing many payloads at once pays for enough short ones.
+_FEWEST_TO_SEAL, _LONGEST_TO_SEAL = 64, 1024
+_LARGEST_JOIN = 1 << 24
+
 _ONES = 0xFFFFFFFF
 _MASK_DELTA = 0xA282EAD8
 _POLYNOMIAL = 0x82F63B78
@@ -32,6 +36,9 @@ class Frames(NamedTuple):
     data: Array
     bounds: Array
 
+    def as_bytes(self) -> memoryview:
+        return self.data[self.bounds[0] : self.bounds[-1]].data
+
 
 @cache
 def _crc32c() -> Callable[[Any], int]:
@@ -42,6 +49,7 @@ def _crc32c() -> Callable[[Any], int]:
 
 
 def _mask(crc: Any) -> Any:
+    """The form in which a CRC is stored. For one CRC or an array of them."""
     return ((crc >> 15 | crc << 17) + _MASK_DELTA) & _ONES
 
 
@@ -105,7 +113,9 @@ def could_start_header(start: bytes) -> bool:
 def likely_lengths(data: Any, at: int) -> set[int]:
     """What a damaged header said, if the damage is only in its checksum or only in its length."""
     length, stored = _HEADER.unpack_from(data, at)
-    return {length, _rewind(_unmask(stored) ^ _ONES, 64) ^ _ONES}
+    # A length below 2^32 can be worked out from its CRC, by running the CRC backwards over its eight bytes.
+    length_by_checksum = _rewind(_unmask(stored) ^ _ONES, 64) ^ _ONES
+    return {length, length_by_checksum}
 
 
 @cache
@@ -138,6 +148,7 @@ def find_headers(data: Array) -> Array:
         return np.empty(0, np.int64)
     words = windows(data, "<u4").copy()
     low, high, checksum = words[:-8], words[4:-4], words[8:]
+    # No length reaches 2^32, and twelve zeros are no header.
     candidates = np.flatnonzero((high == 0) & ((low | checksum) != 0))
     return candidates[are_headers(data, candidates)].astype(np.int64, copy=False)
 
@@ -145,19 +156,21 @@ def find_headers(data: Array) -> Array:
 def walk(data: Array, start: int, stop: int) -> Array:
     """The bounds of the frames that lie whole in `data[start:stop]`, taking each length on trust."""
     view, length_at = data.data, _LENGTH.unpack_from
-    step = length_at(view, start)[0] + OVERHEAD if stop - start >= OVERHEAD else stop - start + 1
-    if step > stop - start:
+    if stop - start < OVERHEAD or (first_size := length_at(view, start)[0] + OVERHEAD) > stop - start:
         return np.array([start], np.int64)
-    # Frames as long as the first need no loop.
-    differs = windows(data[start : stop - step + 8], "<u8", step) != step - OVERHEAD
-    equal = int(differs.argmax()) or len(differs)
-    position, last, bounds = start + equal * step, stop - OVERHEAD, []
-    while position <= last:
+    # Frames as long as the first need no loop: their lengths lie at equal distances.
+    lengths = windows(data[start : stop - first_size + 8], "<u8", first_size)
+    differs = lengths != first_size - OVERHEAD
+    like_first = int(differs.argmax()) or len(differs)
+    regular = start + first_size * np.arange(like_first + 1, dtype=np.int64)
+
+    position, last_start, others = int(regular[-1]), stop - OVERHEAD, []
+    while position <= last_start:
         position += length_at(view, position)[0] + OVERHEAD
-        bounds.append(position)
+        others.append(position)
     if position > stop:
-        bounds.pop()
-    return np.concatenate([start + step * np.arange(equal + 1, dtype=np.int64), np.array(bounds, np.int64)])
+        others.pop()
+    return np.concatenate([regular, np.array(others, np.int64)])
 
 
 def all_intact(data: Array, bounds: Array) -> bool:
@@ -187,14 +200,17 @@ def intact_prefix(data: Array, start: int, stop: int, limit: int) -> Array:
     return np.array(bounds, np.int64)
 
 
-def frame_all(payloads: list[bytes], size: int) -> list[Any]:
-    """The frames of payloads that have about `size` bytes in all, in as few pieces as is worth the copying."""
-    if len(payloads) < 64 or size > 1024 * len(payloads):
+def frame_all(payloads: list[bytes]) -> list[Any]:
+    """The frames of these payloads, in as few pieces as is worth the copying."""
+    size = sum(map(len, payloads))
+    if len(payloads) < _FEWEST_TO_SEAL or size > _LONGEST_TO_SEAL * len(payloads):
         pieces = [piece for payload in payloads for piece in (header(len(payload)), payload, footer(payload))]
-        return [b"".join(pieces)] if size < 1 << 24 else pieces
+        return [b"".join(pieces)] if size < _LARGEST_JOIN else pieces
     bounds = offsets_of(np.fromiter(map(len, payloads), np.int64, len(payloads)) + OVERHEAD)
-    spaced = np.frombuffer(bytearray(OVERHEAD).join([b"", *payloads, b""]), np.uint8)[FOOTER:]
-    return [seal(spaced, bounds).data[: bounds[-1]].data]
+    # Joining leaves room for a footer and a header around each payload. The first footer's room is not needed.
+    spaced = bytearray(OVERHEAD).join([b"", *payloads, b""])
+    frames = seal(np.frombuffer(spaced, np.uint8)[FOOTER:], bounds)
+    return [frames.as_bytes()]
 
 
 def seal(data: Array, bounds: Array) -> Frames:

@@ -1,4 +1,8 @@
-"""Where each record of a file starts: found from the headers, or read from an `offset size` index file."""
+"""Where each record of a file starts: found from the headers, or read from an `offset size` index file.
+
+The format of an index file is NVIDIA DALI's. It has no checksum and does not name its file, so it is believed only
+after some of its entries have been compared with the headers that they point to.
+"""
 
 import io
 import os

@@ -1,4 +1,8 @@
-"""What files are called: shard names, natural order, and the names that plainly hold no records."""
+"""What files are called: shard names, natural order, and the names that plainly hold no records.
+
+Users point at folders and patterns that hold more than records, so this decides what is left out, and in which order
+the rest is read.
+"""
 
 import os
 import re
@@ -59,8 +63,12 @@ def is_side_file(path: str, holds_records: Callable[[str], bool]) -> bool:
     name = os.path.basename(path)
     if name.startswith(".") or name.lower().endswith(_SIDE_SUFFIXES):
         return True
-    return bool(name.lower().endswith(_OTHER_SUFFIXES) or _MARKER.fullmatch(name)) and not holds_records(path)
+    sounds_like_other_data = name.lower().endswith(_OTHER_SUFFIXES) or _MARKER.fullmatch(name) is not None
+    return sounds_like_other_data and not holds_records(path)
 
 
 def natural_order(path: str) -> tuple[list[str | int], str]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", path))], path
+    """A sort key under which "part-2" comes before "part-10"."""
+    # Splitting puts the numbers at the odd places.
+    parts = re.split(r"([0-9]+)", path)
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], path

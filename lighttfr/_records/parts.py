@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._bytes import offsets_of
+from .._bytes import Array, offsets_of
 from .._errors import TFRecordError
 from .compression import Inflater, detect
 from .files import AnyFile, File, read_exactly
@@ -46,6 +46,7 @@ class Piece:
         return (self.begin, self.end) == (0, 1)
 
     def is_byte_range(self) -> bool:
+        """Whether this share can be read alone, by seeking."""
         file = self.file
         return isinstance(file, File) and file.always_seeks and bool(self.size) and not file.compression()
 
@@ -57,34 +58,43 @@ def split(files: list[AnyFile], count: int) -> list[list[Piece]]:
     sizes = list(map(_size_unless_gone, files))
     weights = [_weight(file, size) if probe else size or 1 for file, size in zip(files, sizes, strict=True)]
     edges = offsets_of(np.array(weights, np.int64)).astype(np.float64)
-    cuts = np.linspace(0, edges[-1], count + 1)
-    after = np.searchsorted(edges, cuts).clip(1, len(files))
-    nearest = np.where(cuts - edges[after - 1] < edges[after] - cuts, edges[after - 1], edges[after])
-    cuts = np.where(abs(nearest - cuts) <= _SNAP * edges[-1] / count, nearest, cuts)
 
     def piece(number: int, low: float, high: float) -> Piece:
-        begin, end = ((np.array([low, high]) - edges[number]) / weights[number]).clip(0, 1).tolist()
+        shares = (np.array([low, high]) - edges[number]) / weights[number]
+        begin, end = shares.clip(0, 1).tolist()
         return Piece(files[number], begin, end, sizes[number])
 
-    return [
-        [piece(n, low, high) for n in range(np.searchsorted(edges, low, "right") - 1, np.searchsorted(edges, high))]
-        for low, high in pairwise(cuts)
-    ]
+    parts = []
+    for low, high in pairwise(_cuts(edges, count)):
+        first, stop = np.searchsorted(edges, low, "right") - 1, np.searchsorted(edges, high)
+        parts.append([piece(number, low, high) for number in range(first, stop)])
+    return parts
+
+
+def _cuts(edges: Array, count: int) -> Array:
+    """Equal distances along files that end at `edges`. A cut that is near an edge moves onto it."""
+    cuts = np.linspace(0, edges[-1], count + 1)
+    after = np.searchsorted(edges, cuts).clip(1, len(edges) - 1)
+    edge_before, edge_after = edges[after - 1], edges[after]
+    nearest = np.where(cuts - edge_before < edge_after - cuts, edge_before, edge_after)
+    return np.where(abs(nearest - cuts) <= _SNAP * edges[-1] / count, nearest, cuts)
 
 
 def without_sharing(parts: list[list[Piece]]) -> Iterator[list[Piece]]:
     """Give each file that cannot be cut to the part that has its middle."""
     for part in parts:
-        pieces = [
-            piece if piece.is_whole or piece.is_byte_range() else Piece(piece.file)
-            for piece in part
-            if piece.begin <= 0.5 < piece.end or piece.is_byte_range()
-        ]
+        pieces = []
+        for piece in part:
+            if piece.is_whole or piece.is_byte_range():
+                pieces.append(piece)
+            elif piece.begin <= 0.5 < piece.end:
+                pieces.append(Piece(piece.file))
         if pieces:
             yield pieces
 
 
 def scan_piece(piece: Piece, limit: int, on_loss: OnLoss | None, multiple: int) -> Generator[Block, None, None]:
+    """The blocks of a piece. The other arguments are those of `scan`."""
     try:
         yield from _scan_piece(piece, limit, on_loss, multiple)
     except GONE_OR_CHANGED as error:
@@ -104,6 +114,7 @@ def _scan_piece(piece: Piece, limit: int, on_loss: OnLoss | None, multiple: int)
     else:
         for block in scan(file, limit, on_loss):
             assert block.indexes is not None
+            # Each record gets a place from 0 to 1 by its number, the same for all who share the file.
             places = block.indexes * _GOLDEN % 1
             mine = np.flatnonzero((piece.begin <= places) & (places < piece.end))
             if len(mine):

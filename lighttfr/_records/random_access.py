@@ -1,4 +1,8 @@
-"""Any record of many files by its number, from any thread or process."""
+"""Any record of many files by its number, from any thread or process.
+
+Opening finds where each record starts, at eight bytes of memory a record. A plain file is then read at that offset. A
+compressed one is inflated from the nearest checkpoint, which is a copy of zlib's state that an earlier read left.
+"""
 
 import os
 import shutil
@@ -44,6 +48,8 @@ class _Handle:
 
 
 class RandomAccess:
+    """The payloads of some files, numbered through. `indexes` are their index files, or whether to look for any."""
+
     def __init__(self, files: list[AnyFile], indexes: list[File] | bool, limit: int) -> None:
         self.files = [
             file.pinned() if isinstance(file, File) and file.can_seek() else self._copy_to_disk(file) for file in files
@@ -112,7 +118,10 @@ class RandomAccess:
 
     def _find_bounds(self, number: int, indexes: list[File] | bool) -> Array:
         file, plain = self.files[number], self._compressions[number] is None
-        if plain and indexes and (index := index_beside(file) if indexes is True else indexes[number]):
+        index = None
+        if plain and indexes:
+            index = index_beside(file) if indexes is True else indexes[number]
+        if index:
             probes = 3 if file.filesystem else max(8, _PROBES // len(self.files))
             return bounds_from_index(file, index, probes, self._limit)
         return find_bounds(file, plain, self._limit)
@@ -136,14 +145,12 @@ class RandomAccess:
 
     def _inflate(self, handle: _Handle, file: int, compression: str, start: int, size: int) -> bytes:
         """Inflate from the nearest checkpoint or the last read, and leave checkpoints on the way."""
-        slot = next((n for n in range(start // self._spacing, 0, -1) if (file, n) in self._checkpoints), 0)
-        inflater = handle.inflater
-        if inflater is None or not slot * self._spacing <= inflater.produced <= start:
-            inflater = handle.inflater = self._checkpoints[file, slot].checkpoint() if slot else Inflater(compression)
-            handle.stream.seek(inflater.consumed)
+        inflater = self._inflater_before(handle, file, compression, start)
         pieces = []
         while (position := inflater.produced) < start + size:
-            goal = min(start if position < start else start + size, (position // self._spacing + 1) * self._spacing)
+            # Each call stops at the record's start, at its end, and at the next place for a checkpoint.
+            next_checkpoint = (position // self._spacing + 1) * self._spacing
+            goal = min(start if position < start else start + size, next_checkpoint)
             data = inflater.inflate(lambda _: handle.stream.read(_INFLATE_INPUT), goal - position)
             if not data:
                 break
@@ -153,6 +160,16 @@ class RandomAccess:
             if not past and (file, slot) not in self._checkpoints:
                 self._checkpoints[file, slot] = inflater.checkpoint()
         return b"".join(pieces)
+
+    def _inflater_before(self, handle: _Handle, file: int, compression: str, start: int) -> Inflater:
+        """The handle's inflater, moved to the nearest checkpoint before `start` unless it is nearer already."""
+        slot = start // self._spacing
+        while slot and (file, slot) not in self._checkpoints:
+            slot -= 1
+        if handle.inflater is None or not slot * self._spacing <= handle.inflater.produced <= start:
+            handle.inflater = self._checkpoints[file, slot].checkpoint() if slot else Inflater(compression)
+            handle.stream.seek(handle.inflater.consumed)
+        return handle.inflater
 
     def _copy_to_disk(self, file: AnyFile) -> File:
         """A file object cannot be shared between processes, and some web servers cannot seek. A copy can do both."""
@@ -170,9 +187,9 @@ def _remove_own(path: str, process: int) -> None:
 
 @dataclass(frozen=True)
 class _Gathered(Block):
-    """Records from anywhere. Its `offsets` are their numbers in the lookup."""
+    """Records from anywhere. Its `offsets` are their numbers among `records`."""
 
-    lookup: RandomAccess
+    records: RandomAccess
 
     def place(self, row: int) -> dict[str, Any]:
-        return self.lookup.place(int(self.offsets[row]))
+        return self.records.place(int(self.offsets[row]))

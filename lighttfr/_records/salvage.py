@@ -20,12 +20,15 @@ _WASTE_ALLOWANCE = 1 << 26
 
 
 class Salvager:
+    """Finds where to go on after each damaged record of one pass, in time linear in the file."""
+
     def __init__(self, window: Window, limit: int) -> None:
         self._window = window
         self._limit = limit
         self._wasted = 0
 
     def can_afford(self, position: int, length: int) -> bool:
+        """Whether the budget for failed checks allows one of this length."""
         return self._wasted + length <= _WASTE_FACTOR * (position + length) + _WASTE_ALLOWANCE
 
     def resume_after(self, position: int) -> int:
@@ -40,6 +43,7 @@ class Salvager:
         return end
 
     def _known_end(self, position: int) -> int | None:
+        """Where the damaged record ends, if its header tells, or can be made to."""
         window = self._window
         length = self._length_at(position)
         if length is None:

@@ -1,4 +1,8 @@
-"""Reading a file from front to back, as blocks of payloads whose checksums have passed."""
+"""Reading a file from front to back, as blocks of payloads whose checksums have passed.
+
+A block is a few megabytes, checked in one pass. Only where that check fails are its records checked one by one, to
+find the damage, and then either raise an error or step over it.
+"""
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
@@ -23,6 +27,7 @@ GONE_OR_CHANGED = (FileNotFoundError, FileChangedError)
 _FEWEST_RECORDS = 512
 _MOST_RECORDS = 16_384
 _LARGEST_BLOCK = 4 * BLOCK_SIZE
+_LARGEST_ALIGNED_BLOCK = 2 * _LARGEST_BLOCK
 
 _ADVICE = "; on_error='skip' or `lighttfr repair` keeps every intact record"
 _OTHER_FORMATS = {
@@ -55,6 +60,7 @@ class Block:
         return replace(self, payloads=self.payloads.select(which), offsets=self.offsets[which], indexes=indexes)
 
     def place(self, row: int) -> dict[str, Any]:
+        """Where a record is, as keywords for `locate`."""
         index = None if self.indexes is None else int(self.indexes[row])
         return {"path": self.path, "index": index, "offset": int(self.offsets[row])}
 
@@ -65,6 +71,7 @@ class Block:
 
     @property
     def end(self) -> int:
+        """The offset just after the last record."""
         return int(self.offsets[-1] + self.payloads.sizes[-1]) + OVERHEAD
 
 
@@ -121,7 +128,13 @@ def _scan(
             yield from blocks
 
 
+class _OtherFormatError(CorruptRecordError):
+    """The file is of a known other format, so skipping and repairing would be bad advice."""
+
+
 class _Scanner:
+    """One pass over the frames in a window. Damage that follows other damage is reported with it, as one gap."""
+
     def __init__(self, window: Window, path: str, limit: int, on_loss: OnLoss | None, multiple: int) -> None:
         self._window = window
         self._path = path
@@ -134,6 +147,7 @@ class _Scanner:
         # Up to here lies damage that a joint check has met, so frames are checked one by one.
         self._suspect_until = 0
         self._gap: Loss | None = None
+        self._gap_faults: list[TFRecordError] = []
 
     def blocks(self) -> Generator[Block, None, None]:
         window = self._window
@@ -178,6 +192,7 @@ class _Scanner:
         return None
 
     def _intact_frames(self) -> Array:
+        """The bounds in the window of the sound frames that come next."""
         window = self._window
         start, stop = self._position - window.start, window.stop - window.start
         if self._position >= self._suspect_until:
@@ -188,6 +203,7 @@ class _Scanner:
         return framing.intact_prefix(window.data, start, stop, self._limit)
 
     def _take(self, bounds: Array) -> Block:
+        """These frames as a block. Reading goes on after them."""
         window, count = self._window, len(bounds) - 1
         indexes = None
         if self._index is not None:
@@ -199,28 +215,38 @@ class _Scanner:
         return Block(payloads, self._path, bounds[:-1].astype(np.int64) + window.start, indexes)
 
     def _next_block_size(self, mean_size: int) -> int:
-        records = max(1, min(max(BLOCK_SIZE // mean_size, _FEWEST_RECORDS), _LARGEST_BLOCK // mean_size))
-        aligned = records + -((self._index or 0) + records) % self._multiple
-        return min((aligned if aligned * mean_size <= 2 * _LARGEST_BLOCK else records) * mean_size, 2 * _LARGEST_BLOCK)
+        """How many bytes to read next, if the records stay as large as those just read."""
+        records = max(BLOCK_SIZE // mean_size, _FEWEST_RECORDS)
+        records = max(1, min(records, _LARGEST_BLOCK // mean_size))
+        missing_to_multiple = -((self._index or 0) + records) % self._multiple
+        if (records + missing_to_multiple) * mean_size <= _LARGEST_ALIGNED_BLOCK:
+            records += missing_to_multiple
+        return min(records * mean_size, _LARGEST_ALIGNED_BLOCK)
 
     def _not_a_tfrecord(self) -> TFRecordError:
         start = self._window.bytes_at(0, 32).tobytes()
         for magic, description in _OTHER_FORMATS.items():
             if start.startswith(magic) and any(start[4:8]):
-                return CorruptRecordError(f"not a TFRecord file: it looks like {description}")
+                return _OtherFormatError(f"not a TFRecord file: it looks like {description}")
         return CorruptRecordError(f"not a TFRecord file, or its first header is damaged: it starts {start[:12]!r}")
 
     def _raise_unless_skipping(self, fault: TFRecordError) -> None:
-        if self._on_loss is None:
-            message = fault.args[0] + ("" if "it looks like" in fault.args[0] else _ADVICE)
-            raise locate(type(fault)(message), path=self._path, index=self._index, offset=self._position)
+        if self._on_loss is not None:
+            return
+        if isinstance(fault, _OtherFormatError):
+            error: TFRecordError = CorruptRecordError(fault.args[0])
+        else:
+            error = type(fault)(fault.args[0] + _ADVICE)
+        raise locate(error, path=self._path, index=self._index, offset=self._position)
 
     def _skip(self, size: int, fault: TFRecordError) -> None:
-        gap = self._gap or Loss(self._path, self._position, 0, fault.args[0])
-        cause = gap.cause
-        if fault is self._window.fault and fault.args[0] not in cause:
-            cause += f", and {fault.args[0]}"
-        self._gap = replace(gap, size=gap.size + size, cause=cause)
+        if self._gap is None:
+            self._gap, self._gap_faults = Loss(self._path, self._position, 0, fault.args[0]), [fault]
+        elif fault is self._window.fault and fault not in self._gap_faults:
+            # That the stream itself is damaged explains why the gap lasts to the end.
+            self._gap = replace(self._gap, cause=f"{self._gap.cause}, and {fault.args[0]}")
+            self._gap_faults.append(fault)
+        self._gap = replace(self._gap, size=self._gap.size + size)
         self._position += size
 
     def _report_gap(self) -> None:

@@ -54,10 +54,9 @@ class Sink:
         """Frame these `Records`, and keep them for the next `push`."""
         for kind, run in groupby(records, type):
             if kind is Frames:
-                self._staged += [data[bounds[0] : bounds[-1]].data for data, bounds in run]
+                self._staged += [frames.as_bytes() for frames in run]
             else:
-                payloads = list(run)
-                self._staged += framing.frame_all(payloads, sum(map(len, payloads)))
+                self._staged += framing.frame_all(list(run))
 
     def push(self) -> None:
         """Compress and write what is staged."""

@@ -9,15 +9,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from .._errors import CannotRenameError
+
+_Result = TypeVar("_Result")
 
 # How network mounts, FUSE and FAT cards say that they have no such operation.
 _UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EPERM}
 # On Windows a file that anyone has open cannot be renamed or deleted.
 OPEN_FILES_ARE_PINNED = sys.platform == "win32"
-_SECONDS_TO_WAIT_FOR_READERS = 2.0
+_SECONDS_TO_WAIT_FOR_A_FILE = 2.0
 
 
 @contextmanager
@@ -48,7 +50,7 @@ def copy_permissions(source: str, target: str) -> None:
 def rename(source: str, target: str) -> None:
     """Give a file another name in its folder, in one step, in place of any file that has it."""
     try:
-        _when_not_in_use(lambda: os.replace(source, target))
+        when_not_in_use(lambda: os.replace(source, target))
     except OSError as error:
         if error.errno not in {*_UNSUPPORTED, errno.EXDEV}:
             raise
@@ -62,7 +64,7 @@ def rename(source: str, target: str) -> None:
 
 
 def delete(path: str) -> None:
-    _when_not_in_use(lambda: os.unlink(path))
+    when_not_in_use(lambda: os.unlink(path))
 
 
 def delete_unless_in_use(path: str) -> bool:
@@ -75,9 +77,9 @@ def delete_unless_in_use(path: str) -> bool:
     return True
 
 
-def _when_not_in_use(action: Callable[[], None]) -> None:
-    """A follower or a virus scanner has a file open only for a moment, so it is worth waiting."""
-    deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_READERS
+def when_not_in_use(action: Callable[[], _Result]) -> _Result:
+    """Wait for whoever else has the file on Windows: a follower, a virus scanner or a rename takes only a moment."""
+    deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_A_FILE
     while OPEN_FILES_ARE_PINNED and time.monotonic() < deadline:
         with suppress(PermissionError):
             return action()

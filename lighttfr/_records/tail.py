@@ -18,7 +18,7 @@ from .compression import Inflater, detect
 from .files import OpenFile
 from .framing import HEADER, MAX_RECORD_SIZE, OVERHEAD
 from .scan import Block, scan
-from .system import OPEN_FILES_ARE_PINNED, read_at
+from .system import OPEN_FILES_ARE_PINNED, read_at, when_not_in_use
 from .torn import is_merely_torn
 from .window import BLOCK_SIZE
 
@@ -88,7 +88,7 @@ class Tail:
         """Read from the file that has this name now. False if there is none."""
         try:
             if not (self._stream and os.stat(path).st_ino == self._inode):
-                stream = open(path, "rb", buffering=0)  # noqa: SIM115
+                stream = when_not_in_use(lambda: open(path, "rb", buffering=0))  # noqa: SIM115
                 self.close()
                 self._stream = stream
         except FileNotFoundError:

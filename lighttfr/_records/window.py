@@ -1,4 +1,8 @@
-"""The stretch of a file's decompressed bytes that is in memory. Offsets are counted from the start of the file."""
+"""The stretch of a file's decompressed bytes that is in memory.
+
+It lets the scanner ask for bytes by their offset in the file, without minding compression, short reads, or a record
+that lies across two reads.
+"""
 
 from typing import Any
 
@@ -15,7 +19,9 @@ BLOCK_SIZE = 1 << 21
 
 
 class Window:
-    """Holds bytes `start` to `stop` in `data`. Each refill takes a new buffer, so earlier blocks stay valid.
+    """A view of a file that slides forwards: `data` holds its bytes from `start` to `stop`. `end` is None until known.
+
+    Each refill takes a buffer that is not in use, so earlier blocks stay valid.
 
     `stream` stands at `start`, and is read up to `end` if that is given. Only a window from 0 looks for compression.
     A fault of the compressed stream counts as its end, and is kept in `fault`.
@@ -29,7 +35,10 @@ class Window:
         self._stream = stream
         self._buffers = BufferPool()
         self._unread = None if end is None else end - start
-        self._ahead = read_exactly(stream, HEADER if end is None else min(HEADER, end)) if start == 0 else b""
+        # The first bytes, read ahead of their turn to find the format.
+        self._ahead = b""
+        if start == 0:
+            self._ahead = read_exactly(stream, HEADER if end is None else min(HEADER, end))
         self.compression = detect(self._ahead)
         self._inflater = Inflater(self.compression) if self.compression else None
         self.end = None if self.compression else end
@@ -53,9 +62,13 @@ class Window:
         """How many compressed bytes follow a fault."""
         if self._inflater is None:
             return 0
-        return self._inflater.fetched - self._inflater.consumed + sum(map(len, iter(lambda: self._read(1 << 20), b"")))
+        count = self._inflater.fetched - self._inflater.consumed
+        while data := self._read(BLOCK_SIZE):
+            count += len(data)
+        return count
 
     def _refill(self, start: int, needed: int) -> None:
+        """Move the window to `start`, and fill it with at least `needed` bytes, or towards that."""
         kept = self.data[start - self.start : self.stop - self.start]
         # Reading ahead in proportion keeps the copying of `kept` linear.
         capacity = max(self.block_size, needed + min(needed, len(kept)) // 4)
