@@ -1,4 +1,8 @@
-"""Writing for months: a new shard whenever the last is large or old enough."""
+"""`ShardWriter`, for writing that goes on for months: a new shard whenever the last is large or old enough.
+
+It is a `Writer` with another buffer. The rolling is in `_records`, and one encoder serves all shards, so that a feature
+has the same kind of list in each.
+"""
 
 import math
 import os
@@ -42,15 +46,12 @@ class ShardWriter(ExampleWriter):
         flush_seconds: float | None = None,
         keep_bytes: int | None = None,
     ) -> None:
-        counts = [math.inf if limit is None else math.floor(limit) for limit in (max_records, max_bytes)]
-        limits = [*counts, math.inf if max_seconds is None else max_seconds]
-        if not (limits[0] >= 1 and limits[1] >= 1 and limits[2] > 0):
-            raise ValueError("max_records, max_bytes and max_seconds must be positive")
+        limits = _check_limits(max_records, max_bytes, max_seconds)
         if keep_bytes is not None and not keep_bytes > 0:
             raise ValueError(f"keep_bytes must be positive; got {keep_bytes!r}")
         check_flush_seconds(flush_seconds)
         encoders = Encoding(schema, encoding, plain, max_record_size)
-        self._shards = RollingSink(path, Limits(*limits), compression, compression_level, encoders.learn)
+        self._shards = RollingSink(path, limits, compression, compression_level, encoders.learn)
         self._rolling = RollingBuffer(self._shards, on_shard, keep_bytes, flush_seconds)
         super().__init__(self._rolling, encoders)
 
@@ -68,3 +69,13 @@ class ShardWriter(ExampleWriter):
     def paths(self) -> list[str]:
         """The shards that this writer has finished, a recovered one included."""
         return list(self._shards.paths)
+
+
+def _check_limits(max_records: int | None, max_bytes: int | None, max_seconds: float | None) -> Limits:
+    """The limits of one shard, with infinity for those that are not set."""
+    records = math.inf if max_records is None else math.floor(max_records)
+    size = math.inf if max_bytes is None else math.floor(max_bytes)
+    seconds = math.inf if max_seconds is None else max_seconds
+    if not (records >= 1 and size >= 1 and seconds > 0):
+        raise ValueError("max_records, max_bytes and max_seconds must be positive")
+    return Limits(records, size, seconds)

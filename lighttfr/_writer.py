@@ -1,4 +1,9 @@
-"""Writing payloads, examples and columns to one file."""
+"""The public writers of one file: `RecordWriter` for payloads, and `Writer` for examples and columns.
+
+A writer joins two halves that know nothing of each other: `_write` makes payloads, and a `WriteBuffer` from `_records`
+frames them and gets them to the file. A record is encoded in full before the buffer sees it, so a refused one writes
+nothing.
+"""
 
 import weakref
 from collections.abc import Mapping
@@ -12,7 +17,6 @@ from ._records.scan import Block
 from ._records.sources import Target
 from ._schema.field import Schema
 from ._write.block import Batch
-from ._write.existing import learn_kinds
 from ._write.plan import WritePlanner
 from ._write.record import RecordEncoder
 
@@ -20,7 +24,7 @@ _Self = TypeVar("_Self", bound="BaseWriter")
 
 
 class BaseWriter:
-    """What all writers share: flushing and closing, also when the user forgets to."""
+    """The base of all writers: it flushes and closes the buffer, also when the user forgets to."""
 
     def __init__(self, buffer: WriteBuffer, atomic: bool) -> None:
         self._buffer = buffer
@@ -51,6 +55,7 @@ class BaseWriter:
 
 
 def _close_forgotten(buffer: WriteBuffer, atomic: bool) -> None:
+    """Finish a writer that is collected, or is still open when the program ends."""
     if buffer.is_disowned or buffer.closed:
         buffer.close()
     elif atomic:
@@ -110,22 +115,23 @@ class Encoding:
         max_record_size: int | None = None,
     ) -> None:
         self._limit = size_limit(max_record_size)
-        self._chooser = WritePlanner(schema, encoding, plain)
-        self.records = RecordEncoder(self._chooser, self._limit)
+        self._planner = WritePlanner(schema, encoding, plain)
+        self.records = RecordEncoder(self._planner, self._limit)
 
     def learn(self, block: Block) -> None:
-        learn_kinds(block, self._chooser.held)
+        self._planner.commit_existing(block)
 
     def batch(self, columns: Any) -> Batch:
-        return Batch(columns, self._chooser, self.records, self._limit)
+        return Batch(columns, self._planner, self.records, self._limit)
 
 
 class ExampleWriter(BaseWriter):
-    """What `Writer` and `ShardWriter` share: encoding examples and columns."""
+    """The base of `Writer` and `ShardWriter`: it encodes examples and columns into a buffer."""
 
     def __init__(self, buffer: WriteBuffer, encoding: Encoding, atomic: bool = False) -> None:
         super().__init__(buffer, atomic)
         self._encoding = encoding
+        # Bound once, to save `write` the lookups.
         self._encode = encoding.records.encode
 
     def write(self, example: Mapping[str, Any]) -> None:
@@ -149,7 +155,7 @@ class ExampleWriter(BaseWriter):
 
 
 class Writer(ExampleWriter):
-    """Writes examples to one file, and holds each feature to the kind of list that it first had.
+    """Writes examples to one file, in which each feature keeps the kind of list that it first had.
 
     target: a path, an fsspec URL or a binary file object, which is left open.
     mode: "w" replaces the file, "x" refuses to, and "a" creates or continues it, after trimming a torn tail.

@@ -1,6 +1,11 @@
-"""The dtypes that can be stored, by name, and casts between them that lose nothing unasked."""
+"""The dtypes that can be stored, and the rules for going from one to another.
+
+A dtype is passed around as its name, such as "float32". A name can stand for "bytes" and "str", for which NumPy has no
+dtype that keeps trailing NULs, and for "bfloat16" without its optional package. It is also what `x:dtype` stores.
+"""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
@@ -16,16 +21,19 @@ TEXT = ("bytes", "str")
 PYTHON_INT = np.dtype(np.int64)
 _NUMPY_NARROWS_INTS = np.dtype(int) != PYTHON_INT
 _NARROW = ("int8", "uint8", "int16", "uint16", "float16", "bfloat16")
+# The dtypes that an integer is promoted to, in order of preference.
+PROMOTION_TARGETS = ("float64", "float32", "complex128", "complex64")
 _TIME = re.compile(r"(datetime|timedelta)64(\[([1-9][0-9]{0,8})?(Y|M|W|D|h|m|s|ms|us|ns|ps|fs|as)\])?")
 
 
 def is_known(name: str) -> bool:
-    """The fixed table: a name from a file is never handed to NumPy unless it is in here."""
+    """Whether this dtype can be stored. A name from a file is never handed to NumPy unless it passes this."""
     return name in DTYPE_NAMES or name == "str" or bool(_TIME.fullmatch(name))
 
 
 @lru_cache(maxsize=256)
 def name_of(dtype: np.dtype[Any]) -> str:
+    """The name of a numeric or time dtype. One that cannot be stored is refused."""
     if not is_known(dtype.name) or dtype.kind in "SU":
         raise SchemaError(f"values of dtype {dtype} cannot be stored; convert them to numbers, bytes or str")
     return dtype.name
@@ -34,16 +42,16 @@ def name_of(dtype: np.dtype[Any]) -> str:
 def to_array(value: Any) -> Array:
     """`np.asarray`, with Python's integers as int64 on every platform."""
     array = np.asarray(value)
-    if _NUMPY_NARROWS_INTS and array.dtype == np.int32 and _holds_python_int(value):
+    if _NUMPY_NARROWS_INTS and array.dtype == np.int32 and _contains_python_int(value):
         return array.astype(PYTHON_INT)
     return array
 
 
-def _holds_python_int(value: Any) -> bool:
-    """For an integer, an array, or sequences of these."""
+def _contains_python_int(value: Any) -> bool:
+    """Whether a Python int is anywhere in `value`, which is an integer, an array, or nested sequences of these."""
     if isinstance(value, int):
         return not isinstance(value, bool)
-    return not _has_own_dtype(value) and any(map(_holds_python_int, value))
+    return not _has_own_dtype(value) and any(map(_contains_python_int, value))
 
 
 def _has_own_dtype(value: Any) -> bool:
@@ -69,27 +77,52 @@ def is_integer(name: str) -> bool:
 
 
 def is_double(name: str) -> bool:
+    """Whether values are made of float64s, which a float list cannot keep exactly."""
     return name in ("float64", "complex128")
 
 
 def list_kind(name: str) -> Kind:
+    """The kind of list that values of this dtype go into with the encoding "list"."""
     if name in TEXT:
         return Kind.BYTES
-    return Kind.INT64 if is_integer(name) or is_time(name) else Kind.FLOAT
+    if is_integer(name) or is_time(name):
+        return Kind.INT64
+    return Kind.FLOAT
 
 
 def default_encoding(name: str, scalar: bool) -> str:
-    return "raw" if is_complex(name) or (name in _NARROW and not scalar) else "list"
+    """Raw for complex numbers, and for arrays of 8- and 16-bit numbers, which a list would make larger."""
+    if is_complex(name):
+        return "raw"
+    if name in _NARROW and not scalar:
+        return "raw"
+    return "list"
+
+
+def promote_for_writing(name: str, others: Collection[str | None]) -> str:
+    """The dtype that a value is written as, given the dtypes of the feature's other values.
+
+    Integers among floats or complex numbers take their dtype, and every other value keeps its own. This is the one
+    rule for the items of a list, the rows of a column and the records of a writer, which differ only in the `others`
+    that they can see. The cast that follows must be exact.
+    """
+    if is_integer(name):
+        for target in PROMOTION_TARGETS:
+            if target in others:
+                return target
+    return name
 
 
 def promote(a: str, b: str) -> str | None:
-    """The dtype that holds every value of both, if there is one."""
+    """For reading: the dtype that holds every value of both and has their kind of list, if there is one."""
     if a == b:
         return a
     if list_kind(a) != list_kind(b) or a in TEXT or is_time(a) or is_time(b):
         return None
-    name = np.result_type(*("float32" if name == "bfloat16" else name for name in (a, b))).name
-    return name if list_kind(name) == list_kind(a) else None
+    # NumPy has no promotion rules for bfloat16.
+    names = ["float32" if name == "bfloat16" else name for name in (a, b)]
+    common = np.result_type(*names).name
+    return common if list_kind(common) == list_kind(a) else None
 
 
 def cast(array: Array, source: str, target: str, *, rounding: bool = True) -> Array:
@@ -98,30 +131,53 @@ def cast(array: Array, source: str, target: str, *, rounding: bool = True) -> Ar
         return array
     if not array.size:
         return np.empty(array.shape, numpy_dtype(target))
-    if source in TEXT or target in TEXT or is_complex(source) > is_complex(target):
-        raise SchemaError(f"{source} values cannot be taken as {target}")
-    if (is_time(source) or is_time(target)) and source[:4] != target[:4]:
-        if list_kind(source) != list_kind(target) or (is_time(source) and is_time(target)):
-            raise SchemaError(f"{source} values cannot be taken as {target}")
-        ticks = array.astype(np.int64) if is_time(source) else cast(array, source, "int64")
-        return cast(ticks, "int64", target) if is_time(source) else ticks.astype(np.int64).view(target)
+    if not _can_cast(source, target):
+        raise _cannot_cast(source, target)
+    # Between a time and an integer, the ticks are what is cast.
+    if is_time(source) and not is_time(target):
+        return cast(array.astype(np.int64), "int64", target)
+    if is_time(target) and not is_time(source):
+        return cast(array, source, "int64").astype(np.int64).view(target)
     with np.errstate(all="ignore"):
         try:
             result = array.astype(numpy_dtype(target))
         except OverflowError:
-            raise SchemaError(f"{source} values cannot be taken as {target}") from None
+            raise _cannot_cast(source, target) from None
         if rounding and list_kind(target) is Kind.FLOAT:
-            changed = np.isinf(result) & np.isfinite(array)
+            unfit = np.isinf(result) & np.isfinite(array)
         else:
-            changed = result.astype(array.dtype) != array
-            if is_time(source):
-                changed &= ~np.isnat(array)
-            elif is_integer(target):
-                changed |= (result < 0) != (array < 0)
-            changed |= _is_past_largest(array, result.dtype) | _is_past_largest(result, array.dtype)
-    if changed.any():
-        raise SchemaError(f"the value {array[changed][0]} does not fit {target}; declare a Field of a wider dtype")
+            unfit = _changed(array, result, source, target)
+    if unfit.any():
+        raise SchemaError(f"the value {array[unfit][0]} does not fit {target}; declare a Field of a wider dtype")
     return result
+
+
+def _can_cast(source: str, target: str) -> bool:
+    if source in TEXT or target in TEXT:
+        return False
+    if is_complex(source):
+        return is_complex(target)
+    if is_time(source) and is_time(target):
+        return source.startswith("datetime") == target.startswith("datetime")
+    if is_time(source) or is_time(target):
+        return is_integer(source) or is_integer(target)
+    return True
+
+
+def _cannot_cast(source: str, target: str) -> SchemaError:
+    return SchemaError(f"{source} values cannot be taken as {target}")
+
+
+def _changed(array: Array, result: Array, source: str, target: str) -> Array:
+    """Which values of `array` are different in `result`, its cast."""
+    changed: Array = result.astype(array.dtype) != array
+    if is_time(source):
+        changed &= ~np.isnat(array)
+    elif is_integer(target):
+        # A wrap between signed and unsigned survives the cast back.
+        changed |= (result < 0) != (array < 0)
+    changed |= _is_past_largest(array, result.dtype) | _is_past_largest(result, array.dtype)
+    return changed
 
 
 def _is_past_largest(values: Array, dtype: np.dtype[Any]) -> Array | bool:

@@ -1,4 +1,7 @@
-"""What a user declares about a feature."""
+"""`Field`, which is what a user declares about a feature, and the questions that writers and readers ask of one.
+
+The questions are functions and not methods, because `Field` is public and they are not.
+"""
 
 import math
 import operator
@@ -11,7 +14,9 @@ import numpy as np
 from .._errors import SchemaError, list_names
 from .._wire.tensor import numpy_dtype
 from . import dtypes
+from .ragged import Ragged
 
+# None is a dimension that varies.
 Shape: TypeAlias = tuple[int | None, ...]
 
 _ENCODINGS = (None, "list", "raw", "tensor")
@@ -49,8 +54,9 @@ class Field:
         sequence: bool = False,
     ) -> None:
         dtype, shape = _parse_dtype(dtype), _parse_shape(shape)
-        if sequence and isinstance(shape, tuple) and (not shape or isinstance(shape[0], int)):
+        if sequence and _lacks_axis_of_steps(shape):
             shape = (None, *shape)
+        # The class is frozen, so plain assignment is refused.
         vars(self).update(dtype=dtype, shape=shape, encoding=check_encoding(encoding), default=default)
         vars(self).update(optional=bool(optional), sequence=bool(sequence))
 
@@ -58,22 +64,55 @@ class Field:
     def stored_as(self) -> str | None:
         """`encoding`, or else the encoding that this dtype and shape have by default."""
         name = dtype_name(self)
-        scalar = self.shape == ((None,) if self.sequence else ())
-        return self.encoding or (name and dtypes.default_encoding(name, scalar))
+        if self.encoding or name is None:
+            return self.encoding
+        scalar_shape = (None,) if self.sequence else ()
+        return dtypes.default_encoding(name, self.shape == scalar_shape)
 
     def __repr__(self) -> str:
-        arguments = [repr(dtype_name(self)), *([] if self.shape is None else [repr(self.shape)])]
+        arguments = [repr(dtype_name(self))]
+        if self.shape is not None:
+            arguments.append(repr(self.shape))
+        if self.encoding is not None:
+            arguments.append(f"encoding={self.encoding!r}")
         default = self.default.tolist() if isinstance(self.default, np.ndarray | np.generic) else self.default
-        options = {"encoding": self.encoding, "default": default}
-        options |= {"optional": self.optional or None, "sequence": self.sequence or None}
-        arguments += [f"{name}={value!r}" for name, value in options.items() if value is not None]
+        if default is not None:
+            arguments.append(f"default={default!r}")
+        if self.optional:
+            arguments.append("optional=True")
+        if self.sequence:
+            arguments.append("sequence=True")
         return f"Field({', '.join(arguments)})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Field) and repr(self) == repr(other)
+        if not isinstance(other, Field) or _declaration(self) != _declaration(other):
+            return False
+        return bool(_comparable(self.default) == _comparable(other.default))
 
     def __hash__(self) -> int:
-        return hash(repr(self))
+        # The default is left out, since it may be a large or mutable array.
+        return hash(_declaration(self))
+
+
+def _declaration(field: Field) -> tuple[Any, ...]:
+    return dtype_name(field), field.shape, field.encoding, field.optional, field.sequence
+
+
+def _comparable(default: Any) -> Any:
+    """A default in a form for `==`: an array equals the list of its values, NaN equals NaN, and 0 is not 0.0."""
+    if isinstance(default, Ragged):
+        return Ragged, _comparable(default.to_list())
+    if hasattr(default, "tolist"):
+        default = default.tolist()
+    if isinstance(default, list | tuple):
+        return type(default), [_comparable(item) for item in default]
+    if isinstance(default, float | complex):
+        return type(default), default.real.hex(), default.imag.hex()
+    return type(default), default
+
+
+def _lacks_axis_of_steps(shape: Any) -> bool:
+    return isinstance(shape, tuple) and (not shape or isinstance(shape[0], int))
 
 
 Schema: TypeAlias = Mapping[str, Field]
@@ -86,6 +125,7 @@ def check_encoding(encoding: str | None) -> str | None:
 
 
 def _parse_dtype(dtype: Any) -> Any:
+    """A dtype as a Field keeps it: None, "bytes", "str" or a NumPy dtype in native byte order."""
     if dtype is None:
         return None
     if dtype is int or (isinstance(dtype, str) and dtype == "int"):
@@ -102,6 +142,7 @@ def _parse_dtype(dtype: Any) -> Any:
 
 
 def _parse_shape(shape: Any) -> Any:
+    """A shape as a Field keeps it: None, a feature's name, or a tuple in which -1 has become None."""
     if shape is None or isinstance(shape, str):
         return shape
     try:
@@ -118,6 +159,7 @@ UNDECLARED = Field()
 
 
 def check_schema(schema: Schema | None) -> dict[str, Field]:
+    """Check a user's schema, and return a copy that they cannot change."""
     if schema is not None and not isinstance(schema, Mapping):
         raise SchemaError(f"a schema maps names to Fields, as in {{'x': Field('float32', (2, 10))}}; got {schema!r}")
     for name, field in (schema or {}).items():
@@ -127,12 +169,16 @@ def check_schema(schema: Schema | None) -> dict[str, Field]:
 
 
 def dtype_name(field: Field) -> str | None:
-    return field.dtype if field.dtype is None or isinstance(field.dtype, str) else dtypes.name_of(field.dtype)
+    if field.dtype is None or isinstance(field.dtype, str):
+        return field.dtype
+    return dtypes.name_of(field.dtype)
 
 
 def dimension_names(field: Field) -> list[str]:
     """The features that hold this one's shape."""
-    return [field.shape] if isinstance(field.shape, str) else [s for s in field.shape or () if isinstance(s, str)]
+    if isinstance(field.shape, str):
+        return [field.shape]
+    return [size for size in field.shape or () if isinstance(size, str)]
 
 
 def literal_shape(field: Field) -> Shape | None:
@@ -141,10 +187,13 @@ def literal_shape(field: Field) -> Shape | None:
 
 
 def may_be_absent(field: Field) -> bool:
-    return field.optional or field.default is not None or (isinstance(field.shape, tuple) and None in field.shape)
+    """Whether the Field itself allows a record to lack the feature."""
+    shape_varies = isinstance(field.shape, tuple) and None in field.shape
+    return field.optional or field.default is not None or shape_varies
 
 
 def is_required(field: Field) -> bool:
+    """Whether every record must have the feature."""
     return field.shape is not None and not may_be_absent(field)
 
 
@@ -156,13 +205,18 @@ def check_present(required: Iterable[str], present: set[str]) -> None:
 
 
 def matches(shape: Shape, pattern: Shape) -> bool:
-    return len(shape) == len(pattern) and all(b is None or a == b for a, b in zip(shape, pattern, strict=True))
+    """Whether a shape fits a pattern, in which None stands for any size."""
+    if len(shape) != len(pattern):
+        return False
+    return all(wanted is None or size == wanted for size, wanted in zip(shape, pattern, strict=True))
 
 
 def resolve_shape(count: int, stored: tuple[int, ...] | None, declared: Shape | None) -> tuple[int, ...]:
     """The shape of `count` values, from the shape that was stored with them and the one that is declared."""
     if declared is None:
-        return stored if stored is not None else () if count == 1 else (count,)
+        if stored is not None:
+            return stored
+        return () if count == 1 else (count,)
     if stored is not None and len(stored) == len(declared):
         if not matches(stored, declared):
             raise SchemaError(f"the stored shape is {stored}, but the Field declares {declared}")

@@ -1,10 +1,16 @@
-"""How numbers of any dtype map to a float or int64 list and back, `x:float64` included."""
+"""How numbers of any dtype map to a float or int64 list and back.
+
+An Example has only float32 and int64. Integers and narrow floats fit into those. A float64 is split: the float list
+gets the nearest float32, the *single*, which is what TensorFlow reads, and `x:float64` gets a 4-byte *correction*, the
+difference between the bits of the double and those of the widened single. If a correction cannot say the difference,
+the record's `x:float64` has the doubles themselves.
+"""
 
 import struct
 
 import numpy as np
 
-from .._bytes import Array, bytes_of
+from .._bytes import Array
 from .._errors import DecodeError
 from .._wire.lists import Kind
 from .._wire.tensor import numpy_dtype
@@ -18,7 +24,7 @@ _SINGLE, _DOUBLE, _CORRECTION = struct.Struct("<f"), struct.Struct("<d"), struct
 
 
 def real_values(array: Array, dtype: str) -> Array:
-    """Flat and in native order, with a complex number as two."""
+    """The values as a flat array in native byte order, with a complex number as its two parts."""
     flat = np.ascontiguousarray(array, numpy_dtype(dtype)).reshape(-1)
     return flat.view(flat.real.dtype) if dtypes.is_complex(dtype) else flat
 
@@ -31,6 +37,7 @@ def to_list(reals: Array, dtype: str) -> tuple[Array, bool]:
         return (reals.view(np.uint16).astype(np.uint32) << 16).view(np.float32), False
     if reals.dtype == np.float32:
         return reals, False
+    # NumPy reports an overflow during the cast, which saves a pass over the values to look for one.
     flags: list[str] = []
     with np.errstate(all="ignore", over="call", call=lambda flag, _: flags.append(flag)):
         return reals.astype(np.float32), bool(flags)
@@ -59,36 +66,33 @@ def from_list(values: Array, dtype: str) -> Array:
         return values.astype(f"f{target.itemsize // 2}").view(target)
 
 
-def corrections(doubles: Array, singles: Array) -> tuple[Array, Array]:
-    """What to add to the bits of each widened single to get its double, and where that will not do."""
-    with np.errstate(invalid="ignore"):
-        wide = _bit_differences(doubles, singles)
-    narrow = wide.astype(np.int32)
-    return narrow, (narrow != wide) | (np.abs(doubles) < _SMALLEST_NORMAL) & (doubles != 0)
+def split_doubles(doubles: Array) -> tuple[Array, Array, Array | None]:
+    """Split float64s into singles and corrections. The third result marks those that a correction cannot restore.
 
-
-def exact_bytes(doubles: Array, singles: Array) -> bytes:
-    """One record's `x:float64`."""
-    narrow, unfit = corrections(doubles, singles)
-    return bytes_of(doubles if np.count_nonzero(unfit) else narrow).tobytes()
+    It is None if all are zero or in the normal range of a float32, where a correction always fits. That is the usual
+    case, and it skips `np.errstate`, which costs more than the arithmetic on a small array.
+    """
+    sizes = np.abs(doubles)
+    is_normal = (sizes >= _SMALLEST_NORMAL) & (sizes <= _LARGEST_SINGLE)
+    if np.count_nonzero(is_normal) == np.count_nonzero(sizes):
+        singles = doubles.astype(np.float32)
+        return singles, _bit_differences(doubles, singles).astype(np.int32), None
+    with np.errstate(all="ignore"):
+        singles = doubles.astype(np.float32)
+        differences = _bit_differences(doubles, singles)
+    corrections = differences.astype(np.int32)
+    is_tiny = (sizes < _SMALLEST_NORMAL) & (sizes != 0)
+    return singles, corrections, (corrections != differences) | is_tiny
 
 
 def split_float(value: float) -> tuple[bytes, bytes] | None:
-    """A float's list and `x:float64` with no arrays, if it is in the normal range of a float32."""
+    """The usual case of `split_doubles` for one Python float, as bytes and without NumPy. None for any other case."""
     if not (_SMALLEST_NORMAL <= abs(value) <= _LARGEST_SINGLE or value == 0):
         return None
     single = _SINGLE.pack(value)
     widened = _DOUBLE.pack(_SINGLE.unpack(single)[0])
-    return single, _CORRECTION.pack(int.from_bytes(_DOUBLE.pack(value), "little") - int.from_bytes(widened, "little"))
-
-
-def split_floats(doubles: Array) -> tuple[bytes, bytes] | None:
-    """The same for an array, in fewer steps than `to_list` and `corrections` take."""
-    sizes = np.abs(doubles)
-    if np.count_nonzero((sizes >= _SMALLEST_NORMAL) & (sizes <= _LARGEST_SINGLE)) != np.count_nonzero(sizes):
-        return None
-    singles = doubles.astype(np.float32)
-    return singles.tobytes(), _bit_differences(doubles, singles).astype(np.int32).tobytes()
+    correction = int.from_bytes(_DOUBLE.pack(value), "little") - int.from_bytes(widened, "little")
+    return single, _CORRECTION.pack(correction)
 
 
 def _bit_differences(doubles: Array, singles: Array) -> Array:

@@ -1,4 +1,7 @@
-"""Rows of unequal length."""
+"""`Ragged`, the public type for rows of unequal length, and functions that treat it and a plain array alike.
+
+All rows share one array of values, so that a column is cast, cut or stored without a Python loop over its rows.
+"""
 
 import operator
 from collections.abc import Iterator, Sequence
@@ -8,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._bytes import Array, offsets_of
-from . import dtypes
+from . import dtypes, integers
 
 
 class Ragged:
@@ -24,7 +27,7 @@ class Ragged:
         if not isinstance(values, Ragged | np.ndarray):
             array = dtypes.to_array(values)
             # Dtypes S and U drop trailing NULs.
-            values = np.array(values, object) if array.dtype.kind in "SU" else array
+            values = np.array(values, object) if array.dtype.kind in "SU" else integers.keep_exact(values, array)
         splits = np.asarray(row_splits)
         if splits.ndim != 1 or splits.dtype.kind not in "iu" or not values.shape:
             raise ValueError("row_splits must be a 1-D array of integers, and values must have a first axis")
@@ -73,9 +76,7 @@ class Ragged:
         values = self.values.to_padded(fill) if isinstance(self.values, Ragged) else self.values
         lengths = np.diff(self.row_splits)
         padded = np.empty((len(self), lengths.max(initial=0), *values.shape[1:]), values.dtype)
-        if values.dtype.kind in "iu" and not (
-            np.iinfo(values.dtype).min <= fill <= np.iinfo(values.dtype).max and fill % 1 == 0
-        ):
+        if values.dtype.kind in "iu" and not _fits_integer_dtype(fill, values.dtype):
             raise ValueError(f"{values.dtype} cannot hold the fill value {fill!r}")
         padded.fill(fill)
         padded[np.arange(padded.shape[1]) < lengths[:, None]] = values
@@ -88,25 +89,33 @@ class Ragged:
 Nested: TypeAlias = Array | Ragged
 
 
+def _fits_integer_dtype(number: Any, dtype: np.dtype[Any]) -> bool:
+    limits = np.iinfo(dtype)
+    return bool(limits.min <= number <= limits.max and number % 1 == 0)
+
+
 def unchecked(values: Nested, row_splits: Array, sequence: bool = False) -> Ragged:
-    """For parts that are known to be sound."""
+    """Make a `Ragged` without the constructor's checks, from parts that are known to be sound."""
     ragged = object.__new__(Ragged)
     ragged.values, ragged.row_splits, ragged.sequence = values, row_splits, sequence
     return ragged
 
 
 def from_rows(rows: Sequence[Nested], sequence: bool = False) -> Ragged:
-    return unchecked(concatenate(rows), offsets_of(np.fromiter(map(len, rows), np.int64, len(rows))), sequence)
+    """Join one or more separate rows into a `Ragged`."""
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+    return unchecked(concatenate(rows), offsets_of(lengths), sequence)
 
 
 def from_dense(array: Array) -> Ragged:
-    """Scalars become rows of one value."""
+    """The rows of an array as a `Ragged`. Scalars become rows of one value."""
     width = array.shape[1] if array.ndim > 1 else 1
     splits = np.arange(len(array) + 1, dtype=np.int64) * width
     return unchecked(array.reshape(len(array) * width, *array.shape[2:]), splits)
 
 
 def concatenate(parts: Sequence[Any]) -> Any:
+    """Join arrays, or `Ragged`s, along their first axis."""
     if not isinstance(parts[0], Ragged):
         return np.concatenate(parts)
     lengths = np.concatenate([np.diff(part.row_splits) for part in parts])
@@ -114,10 +123,12 @@ def concatenate(parts: Sequence[Any]) -> Any:
 
 
 def leaves(nested: Nested) -> Array:
+    """The innermost array, which has all the values."""
     return leaves(nested.values) if isinstance(nested, Ragged) else nested
 
 
 def with_leaves(nested: Nested, values: Array) -> Any:
+    """The same rows around another innermost array."""
     if isinstance(nested, Ragged):
         return unchecked(with_leaves(nested.values, values), nested.row_splits, nested.sequence)
     return values

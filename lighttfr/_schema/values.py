@@ -1,4 +1,8 @@
-"""What a user hands over as one value, made into an array. Bytes and str never pass through dtypes S or U."""
+"""Whatever a user hands over as one value, made into a `Value`: a dtype name and an array.
+
+`np.asarray` does most of this. The rest of the module covers the cases in which it would lose something without a
+word: dtypes S and U drop trailing NULs, masks vanish, times overflow on the way to one unit, and integers are rounded.
+"""
 
 from array import array as TypedArray
 from collections.abc import Mapping, Sequence
@@ -8,27 +12,32 @@ import numpy as np
 
 from .._bytes import Array
 from .._errors import SchemaError, TFRecordError
-from . import dtypes, ragged
+from . import dtypes, integers, ragged
 from .ragged import Nested, Ragged
 
 _STRINGS = (bytes, str, bytearray, memoryview)
-_EXACT_IN_FLOAT64 = 2**53
 
 
 class Value(NamedTuple):
-    """Text is an object array of bytes, encoded already. `dtype` is None for an empty list of unknown type."""
+    """One record's value of a feature, or a whole column of them, in the one form that the encoders take.
+
+    dtype: its name, or None for an empty list, whose type is unknown.
+    data: the values. Text is an object array of bytes, so a str is encoded already.
+    sequence: whether it must be stored as a feature list.
+    """
 
     dtype: str | None
     data: Nested
     sequence: bool = False
 
     def cast(self, target: str, *, rounding: bool = True) -> "Value":
+        """This value as another dtype, checked as by `dtypes.cast`."""
         if self.dtype == target:
             return self
         values = ragged.leaves(self.data)
         if self.dtype in dtypes.TEXT and target in dtypes.TEXT:
             if target == "str":
-                decode_text(values)
+                decode_text(values)  # Only to check that the bytes are UTF-8.
         else:
             values = dtypes.cast(values, self.dtype or "", target, rounding=rounding)
         return Value(target, ragged.with_leaves(self.data, values), self.sequence)
@@ -40,39 +49,55 @@ def is_masked_array(value: Any) -> bool:
 
 
 def is_listlike(value: Any) -> bool:
-    """A sequence of Python objects, which NumPy would make into dtype S or U if they are text."""
+    """Whether this is a sequence of Python objects, which NumPy would make into dtype S or U if they are text."""
     return isinstance(value, Sequence) and not isinstance(value, (*_STRINGS, range, TypedArray))
 
 
 def as_array(value: Any) -> Array:
+    """The array for an object that is not list-like, such as a number, a tensor or a pandas column."""
     try:
-        return dtypes.to_array(value)
+        array = dtypes.to_array(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise SchemaError(f"NumPy cannot make an array of this {type(value).__name__}: {error}") from None
+    if array is value or not array.ndim:
+        return array
+    return integers.keep_exact(value, array)
 
 
 def as_value(value: Any, steps: bool = False) -> Value | None:
-    """None if the value is missing. `steps` allows a list whose items differ in length."""
+    """Make a `Value` of any object, or return None if it is missing. `steps` allows items that differ in length."""
     if value is None or type(value) is Value:
         return value
     if isinstance(value, _STRINGS):
-        text = from_strings([value])
+        text = _from_strings([value])
         return Value(text.dtype, ragged.leaves(text.data).reshape(()))
     if isinstance(value, Ragged):
-        inner = _present(value.values)
+        inner = _as_part(value.values)
         return Value(inner.dtype, ragged.unchecked(inner.data, value.row_splits), True)
     if is_listlike(value):
         return _from_sequence(value if isinstance(value, list | tuple) else list(value), steps)
     if is_masked_array(value):
-        mask = np.ma.getmaskarray(value)
-        if mask.any() and not mask.all():
-            raise SchemaError("a value is masked in part; only a whole record's value can be missing, so fill it")
-        return None if mask.any() else as_value(value.data)
+        return _from_masked(value)
     array = as_array(value)
     if array.dtype.kind not in "OSUT":
         return Value(dtypes.name_of(array.dtype), array)
+    # NumPy wraps an object that it does not understand.
     if array.dtype == object and array.ndim == 0 and array[()] is value:
         raise _unstorable(value)
+    return _from_objects(array, steps)
+
+
+def _from_masked(array: Any) -> Value | None:
+    mask = np.ma.getmaskarray(array)
+    if not mask.any():
+        return as_value(array.data)
+    if not mask.all():
+        raise SchemaError("a value is masked in part; only a whole record's value can be missing, so fill it")
+    return None
+
+
+def _from_objects(array: Array, steps: bool) -> Value:
+    """Convert an array of text or of Python objects through the list of its items."""
     if not array.size:
         return Value("str" if array.dtype.kind in "UT" else "bytes", np.empty(array.shape, object))
     items = _from_sequence(array.reshape(-1).tolist(), steps and array.ndim == 1)
@@ -81,7 +106,7 @@ def as_value(value: Any, steps: bool = False) -> Value | None:
     return Value(items.dtype, items.data.reshape(array.shape + items.data.shape[1:]))
 
 
-def from_strings(items: Sequence[Any]) -> Value:
+def _from_strings(items: Sequence[Any]) -> Value:
     types = set(map(type, items))
     if all(issubclass(kind, str) for kind in types):
         try:
@@ -94,19 +119,20 @@ def from_strings(items: Sequence[Any]) -> Value:
 
 
 def decode_text(strings: Array, error: type[TFRecordError] = SchemaError) -> Array:
+    """An object array of bytes as one of str. `error` is raised if they are not UTF-8."""
     try:
         return ragged.objects(list(map(bytes.decode, strings.reshape(-1).tolist()))).reshape(strings.shape)
     except UnicodeDecodeError:
         raise error("the bytes are not UTF-8; declare Field('bytes')") from None
 
 
-def unify(values: list[Value]) -> list[Value]:
-    """Integers among floats become floats, as they do when they follow one in a Writer."""
+def promote_together(values: list[Value]) -> list[Value]:
+    """Apply `dtypes.promote_for_writing` to values that belong together. One that it would change is refused."""
     names = {value.dtype for value in values if value.dtype}
-    floats = sorted(names & {"float32", "float64"}) or sorted(filter(dtypes.is_complex, names))
-    if not floats or not any(map(dtypes.is_integer, names)):
+    targets: dict[str | None, str] = {name: dtypes.promote_for_writing(name, names) for name in names}
+    if all(name == target for name, target in targets.items()):
         return values
-    return [v.cast(floats[-1], rounding=False) if v.dtype and dtypes.is_integer(v.dtype) else v for v in values]
+    return [value.cast(targets[value.dtype], rounding=False) if value.dtype else value for value in values]
 
 
 def _unstorable(value: Any) -> SchemaError:
@@ -118,7 +144,8 @@ def _unstorable(value: Any) -> SchemaError:
     return SchemaError(f"a {type(value).__name__} cannot be stored; {advice}")
 
 
-def _present(item: Any) -> Value:
+def _as_part(item: Any) -> Value:
+    """Convert an item of a larger value, which may not be missing."""
     value = as_value(item)
     if value is None:
         raise SchemaError("a value is missing in part; only a whole record's value can be None or masked")
@@ -129,13 +156,15 @@ def _from_sequence(items: Sequence[Any], steps: bool) -> Value:
     if not items:
         return Value(None, np.empty(0))
     if isinstance(items[0], _STRINGS):
-        return from_strings(items)
-    array = _numbers(items)
-    return _from_parts([_present(item) for item in items], steps) if array is None else _present(array)
+        return _from_strings(items)
+    array = _as_numeric_array(items)
+    if array is not None:
+        return _as_part(array)
+    return _from_parts([_as_part(item) for item in items], steps)
 
 
-def _numbers(items: Sequence[Any]) -> Array | None:
-    """The array that NumPy makes of a list, if that is one of numbers and none has changed on the way."""
+def _as_numeric_array(items: Sequence[Any]) -> Array | None:
+    """Convert a list of numbers in one call to NumPy. None if it has to be converted an item at a time."""
     if _may_be_masked(items):
         return None
     try:
@@ -147,42 +176,53 @@ def _numbers(items: Sequence[Any]) -> Array | None:
     # Bringing times to one unit can overflow without a word.
     if array.dtype.kind in "mM" and any(getattr(item, "dtype", object) != array.dtype for item in items):
         return None
-    if array.dtype == np.float64 and np.count_nonzero(np.abs(array) >= _EXACT_IN_FLOAT64):
-        originals = np.array(items, object).reshape(-1).tolist()
-        integers = [int(item) for item in originals if isinstance(item, int | np.integer)]
-        if len(integers) == len(originals) and min(integers) >= 0:
-            return np.array(integers, np.uint64).reshape(array.shape)
-        if len(integers) == len(originals) or any(int(float(item)) != item for item in integers):
-            raise SchemaError("no dtype holds all these numbers exactly; pass an array of the dtype you mean")
-    return array
+    return integers.keep_exact(items, array)
 
 
 def _may_be_masked(items: Sequence[Any]) -> bool:
+    """Whether a subclass of `np.ndarray` is anywhere in these nested lists."""
     types = set(map(type, items))
     if any(issubclass(kind, np.ndarray) and kind is not np.ndarray for kind in types):
         return True
-    return bool(types & {list, tuple}) and _may_be_masked(
-        [x for item in items if type(item) in (list, tuple) for x in item]
-    )
+    if not types & {list, tuple}:
+        return False
+    return _may_be_masked([inner for item in items if type(item) in (list, tuple) for inner in item])
 
 
 def _from_parts(parts: list[Value], steps: bool) -> Value:
-    parts = unify(parts)
+    """Join the items of a list into an array, or into the steps of a feature list if their lengths differ."""
+    parts = promote_together(parts)
+    dtype = _common_dtype(parts)
+    arrays = _typed_arrays(parts)
+    shapes = {array.shape for array in arrays}
+    if len(shapes) == 1 and None not in arrays[0].shape:
+        return Value(dtype, np.stack(arrays))  # type: ignore[arg-type]
+    if not steps:
+        raise SchemaError("the items differ in length; declare Field(sequence=True) to store them as a feature list")
+    if not differ_only_in_length(shapes):
+        raise SchemaError("the steps of a feature list may differ only in their first dimension")
+    return Value(dtype, ragged.from_rows(arrays), True)
+
+
+def differ_only_in_length(shapes: set[Any]) -> bool:
+    """Whether arrays of these shapes can be the rows of one `Ragged`."""
+    return () not in shapes and len({shape[1:] for shape in shapes}) == 1
+
+
+def _common_dtype(parts: list[Value]) -> str | None:
     names = {part.dtype for part in parts if part.dtype}
     if names == set(dtypes.TEXT):
         # An empty object array cannot say that it is one of str.
         names = {part.dtype for part in parts if part.dtype and ragged.leaves(part.data).size} or {"str"}
     if len(names) > 1:
         raise SchemaError(f"the items are of several types: {', '.join(sorted(names))}")
-    dtype = names.pop() if names else None
-    like = next((part.data for part in parts if part.dtype), parts[0].data)
-    empty = np.empty((0, *ragged.leaves(like).shape[1:]), like.dtype)
-    arrays = [part.data if part.dtype or not dtype else empty for part in parts]
-    shapes = {array.shape for array in arrays}
-    if len(shapes) == 1 and None not in arrays[0].shape:
-        return Value(dtype, np.stack(arrays))  # type: ignore[arg-type]
-    if not steps:
-        raise SchemaError("the items differ in length; declare Field(sequence=True) to store them as a feature list")
-    if () in shapes or len({shape[1:] for shape in shapes}) > 1:
-        raise SchemaError("the steps of a feature list may differ only in their first dimension")
-    return Value(dtype, ragged.from_rows(arrays), True)
+    return names.pop() if names else None
+
+
+def _typed_arrays(parts: list[Value]) -> list[Nested]:
+    """The data of each part, with `[]` given the dtype and the inner dimensions of the others."""
+    typed = next((part.data for part in parts if part.dtype), None)
+    if typed is None:
+        return [part.data for part in parts]
+    empty = np.empty((0, *ragged.leaves(typed).shape[1:]), typed.dtype)
+    return [part.data if part.dtype else empty for part in parts]

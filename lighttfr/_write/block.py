@@ -1,4 +1,11 @@
-"""Columns as framed records, a block at a time. Large or irregular records go through the record encoder instead."""
+"""Columns as framed records, a block at a time.
+
+Python is slow for each operation and NumPy is fast for each value, so each feature is planned once and stored for a
+whole block of rows. A block is a few megabytes, which bounds the memory whatever the size of the columns.
+
+A block that does not suit this goes through the record encoder, which gives the same bytes. So does one with a value
+that is refused, because only a record at a time can the error say which record it was.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,113 +13,130 @@ from typing import Any
 
 import numpy as np
 
-from .._bytes import offsets_of, warm_allocator
+from .._bytes import Array, offsets_of
 from .._errors import SchemaError, TFRecordError, locate
 from .._records.framing import FOOTER, HEADER, MAX_RECORD_SIZE, Frames, seal
+from .._schema.values import Value
 from .._wire.encode import BlockEncoder
-from .._wire.lists import Constant, Lists
 from .inputs import as_columns, stack
-from .lists import store_column
-from .plan import Form, WritePlanner, convert
+from .lists import BlockFeatures, store_column
+from .plan import FeaturePlan, WritePlanner
 from .record import RecordEncoder
 
 # Each feature costs a block a fixed time, so blocks grow with the number of features.
 _BLOCK_SIZE_A_FEATURE = 3 << 16
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 3 << 20, 1 << 24
+# About what a feature's name and tags take, and also a record's frame.
 _ENTRY_OVERHEAD = 20
-# From this size a record gains nothing from array steps; below this count a block does not.
-_LARGE_RECORD = 1 << 15
+# Vectorising gains nothing for records from this size, which grows with their features, or for fewer than this count.
+_LARGE_RECORD, _LARGE_RECORD_A_FEATURE = 1 << 15, 64
 _FEWEST_RECORDS = 8
-
-Features = list[tuple[str, Lists | Constant]]
 
 
 class Batch:
-    """Columns on their way out."""
+    """The columns of one `save` or `write_batch`, which it encodes in blocks. `size` is the number of records."""
 
-    def __init__(self, columns: Any, chooser: WritePlanner, records: RecordEncoder, limit: int) -> None:
-        self.size, self._columns = as_columns(columns, chooser.is_sequence)
-        self._chooser, self._records, self._limit = chooser, records, limit
+    def __init__(self, columns: Any, planner: WritePlanner, records: RecordEncoder, limit: int) -> None:
+        self.size, self._columns = as_columns(columns, planner.is_sequence)
+        self._planner = planner
+        self._records = records
+        self._limit = limit
         count = len(self._columns)
         self._block_size = min(max(_SMALLEST_BLOCK, count * _BLOCK_SIZE_A_FEATURE), _LARGEST_BLOCK)
-        weights = sum((column.weights() for column in self._columns.values()), (count + 1) * _ENTRY_OVERHEAD)
-        self._weights = weights if isinstance(weights, int) else offsets_of(weights)
+        overhead = (count + 1) * _ENTRY_OVERHEAD
+        self._sizes = _SizeEstimate(sum((column.estimate_bytes() for column in self._columns.values()), overhead))
+
+    def encode(self, start: int, stop: int) -> Iterator[Frames | bytes]:
+        """Encode these records, as a block of frames or a single payload at a time."""
+        for first, end in self._blocks(start, stop):
+            yield from self._encode_block(first, end, self._store_block(first, end))
 
     def encode_all_or_nothing(self) -> Iterator[Frames | bytes]:
-        """Whatever can be refused is refused before the first result, and then leaves no kinds held."""
-        held = dict(self._chooser.held)
+        """Encode all records. Any refusal comes before the first result, and leaves no kinds committed."""
+        committed = dict(self._planner.committed)
         try:
-            if self._weight(0, self.size) <= self._block_size:
+            if self._sizes.between(0, self.size) <= self._block_size:
                 return iter(list(self.encode(0, self.size)))
-            for _ in self.encode(0, self.size, rehearsal=True):
-                pass
+            # The results would take too much memory to keep, so the work is done twice.
+            self._check_all()
         except BaseException:
-            self._chooser.held = held
-            self._records.forget()
+            # The caches go first: they must never outlast the kinds that they rest on.
+            self._records.clear_caches()
+            self._planner.committed = committed
             raise
         return self.encode(0, self.size)
 
-    def encode(self, start: int, stop: int, *, rehearsal: bool = False) -> Iterator[Frames | bytes]:
-        """Frames, or single payloads. A rehearsal only checks."""
+    def _check_all(self) -> None:
+        """Raise whatever `encode` would, with as little of its work as that takes."""
+        for start, stop in self._blocks(0, self.size):
+            features = self._store_block(start, stop)
+            # Once its lists are made, only its size can refuse a record, and these are too small for the usual limit.
+            if features is not None and self._limit >= MAX_RECORD_SIZE:
+                continue
+            for _ in self._encode_block(start, stop, features):
+                pass
+
+    def _blocks(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         while start < stop:
-            end = min(self._block_end(start), stop)
-            features = self._store(start, end) if self._suits_array_steps(start, end) else None
-            # Such a block is too small to pass any but a lowered limit.
-            if features is None or not rehearsal or self._limit < MAX_RECORD_SIZE:
-                encoder = None if features is None else BlockEncoder(end - start, features)
-                if encoder and encoder.sizes.max() <= self._limit:
-                    yield seal(*encoder.write(HEADER, FOOTER))
-                else:
-                    yield from self._one_by_one(start, end)
+            end = min(self._sizes.end_of_block(start, self._block_size), stop)
+            yield start, end
             start = end
-            if self._weight(start, stop) > _LARGEST_BLOCK:
-                warm_allocator()
 
-    def _weight(self, start: int, stop: int) -> int:
-        weights = self._weights
-        return (stop - start) * weights if isinstance(weights, int) else int(weights[stop] - weights[start])
+    def _encode_block(self, start: int, stop: int, features: BlockFeatures | None) -> Iterator[Frames | bytes]:
+        if features is not None:
+            encoder = BlockEncoder(stop - start, features)
+            if encoder.sizes.max() <= self._limit:
+                yield seal(*encoder.write(HEADER, FOOTER))
+                return
+        yield from self._encode_one_by_one(start, stop)
 
-    def _block_end(self, start: int) -> int:
-        weights = self._weights
-        if isinstance(weights, int):
-            return start + max(1, self._block_size // weights)
-        return max(start + 1, int(np.searchsorted(weights, weights[start] + self._block_size, "right")) - 1)
-
-    def _suits_array_steps(self, start: int, stop: int) -> bool:
-        large = _LARGE_RECORD + 64 * len(self._columns)
-        is_small = self._weight(start, stop) < large * (stop - start)
-        return is_small and stop - start >= _FEWEST_RECORDS and not self._chooser.has_named_dimensions
-
-    def _store(self, start: int, stop: int) -> Features | None:
-        """None if these records are irregular, or if one is refused: taken one by one, they will show which."""
-        chooser = self._chooser
-        features: Features = []
-        forms: list[tuple[str, Form]] = []
-        complete = []
+    def _store_block(self, start: int, stop: int) -> BlockFeatures | None:
+        """Make the lists of these records and commit their kinds. None if they must go one by one."""
+        if not self._suits_vectorising(start, stop):
+            return None
+        features: BlockFeatures = []
+        plans = []
+        in_every_record = []
         try:
             for name, column in self._columns.items():
                 rows, data = column.cut(start, stop)
                 if not len(rows):
                     continue
-                value = stack(data) if isinstance(data, list) else data
-                form = value and chooser.choose(name, value.dtype, value.data.shape[1:], value.sequence)
-                if not value or not form or form.sequence:
-                    return None
-                stored = store_column(
-                    name, rows, convert(value, form).data, form, partial(chooser.warn_of_overflow, name)
-                )
+                stored = self._store_feature(name, rows, data)
                 if stored is None:
                     return None
-                features += stored
-                forms.append((name, form))
-                complete += [name] * (len(rows) == stop - start)
-            chooser.check_required(complete)
+                plan, lists = stored
+                plans.append((name, plan))
+                features += lists
+                if len(rows) == stop - start:
+                    in_every_record.append(name)
+            self._planner.check_required(in_every_record)
         except SchemaError:
             return None
-        chooser.hold(forms)
+        self._planner.commit(plans)
         return features
 
-    def _one_by_one(self, start: int, stop: int) -> Iterator[bytes]:
+    def _suits_vectorising(self, start: int, stop: int) -> bool:
+        count = stop - start
+        if count < _FEWEST_RECORDS or self._planner.has_named_dimensions:
+            return False
+        large_record = _LARGE_RECORD + _LARGE_RECORD_A_FEATURE * len(self._columns)
+        return self._sizes.between(start, stop) < large_record * count
+
+    def _store_feature(
+        self, name: str, rows: Array, data: Value | list[Value]
+    ) -> tuple[FeaturePlan, BlockFeatures] | None:
+        """One feature's plan and lists. None if its values are unlike, have no kind or are feature lists."""
+        value = stack(data) if isinstance(data, list) else data
+        if value is None:
+            return None
+        plan = self._planner.plan(name, value.dtype, value.data.shape[1:], value.sequence)
+        if plan is None or plan.sequence:
+            return None
+        lists = store_column(name, rows, plan.cast(value).data, plan, partial(self._planner.warn_of_overflow, name))
+        return None if lists is None else (plan, lists)
+
+    def _encode_one_by_one(self, start: int, stop: int) -> Iterator[bytes]:
         columns = [column.values(start, stop) for column in self._columns.values()]
         for index, values in enumerate(zip(*columns, strict=True), start):
             try:
@@ -120,3 +144,24 @@ class Batch:
             except TFRecordError as error:
                 raise locate(error, index=index) from None
             yield payload
+
+
+class _SizeEstimate:
+    """About how many bytes the records of a batch take. If all take the same, it needs no memory for each."""
+
+    def __init__(self, sizes: Array | int) -> None:
+        self._each = sizes if isinstance(sizes, int) else 0
+        self._offsets = None if isinstance(sizes, int) else offsets_of(sizes)
+
+    def between(self, start: int, stop: int) -> int:
+        if self._offsets is None:
+            return (stop - start) * self._each
+        return int(self._offsets[stop] - self._offsets[start])
+
+    def end_of_block(self, start: int, block_size: int) -> int:
+        """Where a block from `start` ends if it has at most `block_size` bytes, but at least one record."""
+        if self._offsets is None:
+            end = start + block_size // self._each
+        else:
+            end = int(np.searchsorted(self._offsets, self._offsets[start] + block_size, "right")) - 1
+        return max(end, start + 1)

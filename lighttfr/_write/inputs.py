@@ -1,25 +1,56 @@
-"""What a user hands over as columns, checked and brought into one form that can be cut into blocks."""
+"""What users hand us, brought into one form: an example as a dict, and columns as `InputColumn`s.
+
+A column may be an array, a masked array, a `Ragged`, a list, or a pandas, Arrow or Polars column. Those libraries are
+recognised by their attributes, so that none has to be imported. A numeric array is not copied here, so a memory-mapped
+column is read only as its blocks are encoded.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._bytes import Array
+from .._bytes import Array, offsets_of
 from .._errors import SchemaError, TFRecordError, locate
-from .._schema import dtypes, ragged
+from .._schema import dtypes, integers, ragged
 from .._schema.ragged import Nested, Ragged
-from .._schema.values import Value, as_array, as_value, is_listlike, is_masked_array, unify
+from .._schema.values import (
+    Value,
+    as_array,
+    as_value,
+    differ_only_in_length,
+    is_listlike,
+    is_masked_array,
+    promote_together,
+)
 
-# Types that have one dtype. Times do not.
+# Scalar types that fix a dtype. Those of times do not, since the unit varies.
 _SCALARS = (int, float, complex, bytes, str, np.bool_, np.floating, np.complexfloating, np.integer)
+# The tag and length that a short string takes in a bytes list.
+_STRING_OVERHEAD = 2
+
+
+def as_example(example: Any) -> dict[str, Any]:
+    """A new dict of an example's names and values, from a mapping or a row of a structured array."""
+    if isinstance(example, np.void) and example.dtype.names:
+        return {name: example[name] for name in example.dtype.names}
+    if hasattr(example, "items"):
+        return dict(example.items())
+    advice = "RecordWriter takes serialized records" if isinstance(example, bytes) else "name it, as in {'x': value}"
+    raise SchemaError(f"an example is a mapping of names to values, not {type(example).__name__}; {advice}")
 
 
 @dataclass
 class InputColumn:
-    """`data` has an item for each of `rows`, or for each record if that is None. A list holds separate values."""
+    """One feature's values for a run of records, ready to be cut into blocks.
+
+    size: the number of records.
+    rows: the records that have a value, in ascending order, or None if all do.
+    data: an item for each of those. It is one `Value` whose first axis is the items, or a list of separate ones.
+    """
 
     size: int
     rows: Array | None
@@ -28,89 +59,99 @@ class InputColumn:
     def cut(self, start: int, stop: int) -> tuple[Array, Value | list[Value]]:
         """The rows that have a value among these records, counted from `start`, and their data."""
         if self.rows is None:
-            rows, part = np.arange(stop - start), slice(start, stop)
+            items = slice(start, stop)
+            rows = np.arange(stop - start)
         else:
-            part = slice(*np.searchsorted(self.rows, [start, stop]))
-            rows = self.rows[part] - start
-        return rows, self.data[part] if isinstance(self.data, list) else self.data._replace(data=self.data.data[part])
+            items = slice(*np.searchsorted(self.rows, [start, stop]))
+            rows = self.rows[items] - start
+        if isinstance(self.data, list):
+            return rows, self.data[items]
+        return rows, self.data._replace(data=self.data.data[items])
 
     def values(self, start: int, stop: int) -> list[Any]:
-        """Each record's value, or None."""
+        """The value of each of these records, or None where it has none."""
         rows, data = self.cut(start, stop)
+        items = data if isinstance(data, list) else _unstack(data)
         values: list[Any] = [None] * (stop - start)
-        for row, value in zip(rows.tolist(), data if isinstance(data, list) else _split(data), strict=True):
-            values[row] = value
+        for row, item in zip(rows.tolist(), items, strict=True):
+            values[row] = item
         return values
 
-    def weights(self) -> Array | int:
-        """About how many bytes each record has in this column."""
+    def estimate_bytes(self) -> Array | int:
+        """About how many bytes each record has in this column: one number, if that is the same for all."""
         if isinstance(self.data, list):
-            weights: Array | int = np.array([_weight(value.data) for value in self.data], np.int64)
+            sizes: Array | int = np.array([_total_bytes(value.data) for value in self.data], np.int64)
         else:
-            weights = _row_weights(self.data.data)
-        if self.rows is None or isinstance(weights, int):
-            return weights
-        spread = np.zeros(self.size, np.int64)
-        spread[self.rows] = weights
-        return spread
+            sizes = _row_bytes(self.data.data)
+        if self.rows is None or isinstance(sizes, int):
+            return sizes
+        by_record = np.zeros(self.size, np.int64)
+        by_record[self.rows] = sizes
+        return by_record
 
 
-def _split(column: Value) -> Iterable[Any]:
+def stack(values: list[Value]) -> Value | None:
+    """Join separate values into one array or `Ragged`. None if they are too unlike for that, or are feature lists."""
+    dtype = values[0].dtype
+    if any(value.dtype != dtype or value.sequence for value in values):
+        return None
+    arrays = [ragged.leaves(value.data) for value in values]
+    shapes = {array.shape for array in arrays}
+    if len(shapes) == 1:
+        return Value(dtype, np.stack(arrays))
+    if differ_only_in_length(shapes):
+        return Value(dtype, ragged.from_rows(arrays))
+    return None
+
+
+def _unstack(column: Value) -> Iterable[Any]:
+    """The rows of a column, each in a form that the record encoder takes."""
     dtype, data, sequence = column
-    # Numbers and single bytes values say what they are, and are encoded quickest as they are.
-    if not sequence and dtype and (data.dtype != object or (dtype == "bytes" and len(data.shape) == 1)):
+    # Numbers and single bytes values show their dtype, and are encoded quickest without a `Value` around them.
+    is_numeric = dtype is not None and data.dtype != object
+    is_single_bytes = dtype == "bytes" and len(data.shape) == 1
+    if not sequence and (is_numeric or is_single_bytes):
         return data
     rows = data if isinstance(data, Ragged) else (data[row, ...] for row in range(len(data)))
     return (Value(dtype, row, sequence) for row in rows)
 
 
-def _weight(data: Nested) -> int:
+def _total_bytes(data: Nested) -> int:
     values = ragged.leaves(data)
-    return values.nbytes + (sum(map(len, values.flat)) if values.dtype.hasobject else 0)
+    if values.dtype.hasobject:
+        return values.nbytes + sum(map(len, values.flat))
+    return values.nbytes
 
 
-def _row_weights(data: Nested) -> Array | int:
+def _row_bytes(data: Nested) -> Array | int:
     if isinstance(data, Ragged):
-        inner = _row_weights(data.values)
-        ends = data.row_splits * inner if isinstance(inner, int) else np.r_[0, np.cumsum(inner)][data.row_splits]
-        return np.diff(ends)
+        inner = _row_bytes(data.values)
+        if isinstance(inner, int):
+            return np.diff(data.row_splits) * inner
+        return np.diff(offsets_of(inner)[data.row_splits])
     if data.dtype != object or not data.size:
         return data[:1].nbytes
-    sizes = np.fromiter(map(len, data.reshape(-1).tolist()), np.int64, data.size) + 2
-    weights: Array = sizes.reshape(len(data), -1).sum(axis=1)
-    return weights
-
-
-def stack(values: list[Value]) -> Value | None:
-    """Separate values as one array or Ragged, if they are that much alike."""
-    first = values[0]
-    if first.sequence or any(value.dtype != first.dtype or value.sequence for value in values):
-        return None
-    arrays = [ragged.leaves(value.data) for value in values]
-    shapes = {array.shape for array in arrays}
-    if len(shapes) == 1:
-        return Value(first.dtype, np.stack(arrays))
-    if () in shapes or len({shape[1:] for shape in shapes}) > 1:
-        return None
-    return Value(first.dtype, ragged.from_rows(arrays))
+    lengths = np.fromiter(map(len, data.reshape(-1).tolist()), np.int64, data.size)
+    sizes: Array = (lengths + _STRING_OVERHEAD).reshape(len(data), -1).sum(axis=1)
+    return sizes
 
 
 def as_columns(columns: Any, is_sequence: Callable[[str], bool]) -> tuple[int, dict[str, InputColumn]]:
-    """The number of records, and the columns."""
+    """Convert and check what `save` was given. Returns the number of records, and the columns by name."""
     result = {}
-    for name, column in _named(columns):
+    for name, column in _named_columns(columns):
         try:
             result[name] = _as_column(column, is_sequence(name))
         except TFRecordError as error:
             raise locate(error, feature=name) from None
-    sizes = {column.size: name for name, column in result.items()}
-    if len(sizes) > 1:
-        lengths = " but ".join(f"{name!r} has {size}" for size, name in list(sizes.items())[:4])
+    names_by_size = {column.size: name for name, column in result.items()}
+    if len(names_by_size) > 1:
+        lengths = " but ".join(f"{name!r} has {size}" for size, name in list(names_by_size.items())[:4])
         raise SchemaError(f"columns need the same number of rows, one a record: {lengths}")
-    return next(iter(sizes), 0), result
+    return next(iter(names_by_size), 0), result
 
 
-def _named(columns: Any) -> list[tuple[Any, Any]]:
+def _named_columns(columns: Any) -> list[tuple[Any, Any]]:
     if isinstance(columns, np.ndarray) and columns.dtype.names:
         return [(name, columns[name]) for name in columns.dtype.names]
     if isinstance(columns, Mapping):
@@ -122,38 +163,59 @@ def _named(columns: Any) -> list[tuple[Any, Any]]:
         if len(set(columns.columns)) < len(columns.columns):
             raise SchemaError("two columns have the same name; rename one")
         return [(name, columns[name]) for name in columns.columns]
-    advice = "give examples to Writer.write one by one" if isinstance(columns, list) else "name it, as in {'x': array}"
     if isinstance(columns, str | os.PathLike):
         raise TypeError("the path comes first, and then the columns")
+    advice = "give examples to Writer.write one by one" if isinstance(columns, list) else "name it, as in {'x': array}"
     raise SchemaError(f"columns are a mapping, structured array or DataFrame, not {type(columns).__name__}; {advice}")
 
 
 def _as_column(column: Any, steps: bool) -> InputColumn:
+    """`steps` says that the feature is a feature list, so that the items of one value may differ in length."""
     if hasattr(column, "isna") and hasattr(column, "dtype"):
         column = _from_pandas(column)
     elif hasattr(column, "null_count") and hasattr(column, "is_null"):
-        column = _from_nullable(column)
+        column = _from_arrow_or_polars(column)
     if is_listlike(column):
         return _from_list(list(column), steps)
     if isinstance(column, Ragged):
-        value = as_value(column)
-        assert value is not None
-        return InputColumn(len(column), None, value._replace(sequence=column.sequence or None in column.shape[2:]))
+        return _from_ragged(column)
     array = column if is_masked_array(column) else as_array(column)
     if array.ndim == 0:
         as_value(column)  # A dict or another object gets its own message.
         raise SchemaError("a column has a first axis of records; use Writer.write for a single example")
+    return _from_array(array, steps)
+
+
+def _from_ragged(column: Ragged) -> InputColumn:
+    value = as_value(column)
+    assert value is not None
+    # Rows that are ragged themselves can only be stored as feature lists.
+    sequence = column.sequence or None in column.shape[2:]
+    return InputColumn(len(column), None, value._replace(sequence=sequence))
+
+
+def _from_array(array: Array, steps: bool) -> InputColumn:
     size, rows = len(array), None
     if is_masked_array(array):
         rows, array = _unmask(array)
     if array.dtype == object and array.ndim == 1:
-        inner = _from_list(array.tolist(), steps)
-        kept = inner.rows if rows is None else rows if inner.rows is None else rows[inner.rows]
-        return InputColumn(size, kept, inner.data)
+        unmasked = _from_list(array.tolist(), steps)
+        return InputColumn(size, _select(rows, unmasked.rows), unmasked.data)
     return InputColumn(size, rows, as_value(array) or [])
 
 
+def _select(rows: Array | None, kept: Array | None) -> Array | None:
+    """`rows[kept]`, where None stands for all in both."""
+    if rows is None:
+        return kept
+    if kept is None:
+        return rows
+    selected: Array = rows[kept]
+    return selected
+
+
 def _unmask(array: Any) -> tuple[Array | None, Array]:
+    """The rows that are not masked, or None if that is all of them, and their data."""
     mask = np.ma.getmaskarray(array)
     if not mask.any():
         return None, array.data
@@ -166,42 +228,77 @@ def _unmask(array: Any) -> tuple[Array | None, Array]:
 
 
 def _from_pandas(series: Any) -> Any:
-    """In a plain float column NaN is a value. Elsewhere, what pandas calls missing is missing."""
+    """A pandas column as an array. NaN in a plain float column is a value; other missing values are masked."""
     if isinstance(series.dtype, np.dtype) and series.dtype != object:
         return series.to_numpy()
+    missing = np.asarray(series.isna())
     dtype = np.dtype(getattr(series.dtype, "numpy_dtype", object))
-    values = series.to_numpy(dtype, na_value=0) if dtype.kind in "biuf" else series.to_numpy(object)
-    return np.ma.masked_array(values, np.asarray(series.isna()))
+    if dtype.kind in "biuf":
+        return np.ma.masked_array(series.to_numpy(dtype, na_value=0), missing)
+    present = series[~missing]
+    return _with_gaps(integers.keep_exact(present, present.to_numpy(object)), missing)
 
 
-def _from_nullable(series: Any) -> Any:
-    """A Polars or Arrow column, whose integers would turn into floats around a null."""
+def _from_arrow_or_polars(series: Any) -> Any:
+    """An Arrow or Polars column as an array, with its nulls masked."""
     missing = np.asarray(series.is_null())
     if not missing.any():
-        return np.asarray(series)
-    present = np.asarray(series.filter(~missing))
-    column = np.ma.MaskedArray(np.empty((len(missing), *present.shape[1:]), present.dtype), True)
+        return as_array(series)
+    return _with_gaps(as_array(series.filter(~missing)), missing)
+
+
+def _with_gaps(present: Array, missing: Array) -> Any:
+    """Spread values over the rows that are not `missing`, as a masked array.
+
+    Missing rows are dropped before a column is converted and put back here, because integers that are converted
+    together with a null become floats.
+    """
+    column: Any = np.ma.MaskedArray(np.empty((len(missing), *present.shape[1:]), present.dtype), True)
     column[~missing] = present
     return column
 
 
-def _from_list(items: Any, steps: bool) -> InputColumn:
-    size, types = len(items), set(map(type, items))
-    rows = None
+def _from_list(items: list[Any], steps: bool) -> InputColumn:
+    """Convert a list with a value or None for each record.
+
+    The values are promoted together, so an integer becomes a float even before the first float. If that would change
+    one, they are left as they are, and each is then accepted or refused just as by `Writer.write`.
+    """
+    size, rows = len(items), None
+    types = set(map(type, items))
     if type(None) in types:
-        rows = np.flatnonzero([item is not None for item in items])
-        items = [item for item in items if item is not None]
+        rows, items = _drop_missing(items)
         types.remove(type(None))
-    if types == {int, float} or (len(types) == 1 and isinstance(items[0], _SCALARS) and np.timedelta64 not in types):
-        return InputColumn(size, rows, as_value(items) or [])
-    if types == {np.ndarray} and len({item.dtype for item in items}) == 1 and items[0].dtype.kind not in "OSUT":
+    if _are_like_scalars(types):
+        with suppress(SchemaError):
+            return InputColumn(size, rows, as_value(items) or [])
+    if types == {np.ndarray} and _have_one_numeric_dtype(items):
         dtype = dtypes.name_of(items[0].dtype)
         return InputColumn(size, rows, [Value(dtype, item) for item in items])
-    values = [as_value(item, steps) for item in items]
-    present = [value for value in values if value is not None]
-    if len(present) < len(values):
-        kept = np.flatnonzero([value is not None for value in values])
-        rows = kept if rows is None else rows[kept]
-    if any(value.sequence for value in present):
-        present = [value._replace(sequence=True) for value in present]
-    return InputColumn(size, rows, unify(present))
+    # A masked item turns out to be missing only now.
+    unmasked, values = _drop_missing([as_value(item, steps) for item in items])
+    if any(value.sequence for value in values):
+        values = [value._replace(sequence=True) for value in values]
+    with suppress(SchemaError):
+        values = promote_together(values)
+    return InputColumn(size, _select(rows, unmasked), values)
+
+
+def _drop_missing(items: list[Any]) -> tuple[Array | None, list[Any]]:
+    """The positions of the items that are not None, or None if that is all of them, and those items."""
+    present = [item for item in items if item is not None]
+    if len(present) == len(items):
+        return None, items
+    return np.flatnonzero([item is not None for item in items]), present
+
+
+def _are_like_scalars(types: set[type]) -> bool:
+    """Whether a list of items of these types can be converted in one call, as if it were a single value."""
+    if types == {int, float}:
+        return True
+    # NumPy counts timedelta64 among the integers.
+    return len(types) == 1 and all(issubclass(kind, _SCALARS) and kind is not np.timedelta64 for kind in types)
+
+
+def _have_one_numeric_dtype(arrays: list[Array]) -> bool:
+    return len({array.dtype for array in arrays}) == 1 and arrays[0].dtype.kind not in "OSUT"

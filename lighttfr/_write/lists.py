@@ -1,4 +1,8 @@
-"""Values in a chosen form, as flat lists: those of one record, and those of a column."""
+"""Values, stored by their plan, as the flat lists of an Example and their companions.
+
+`store_value` and `store_steps` do this for one record, and `store_column` for all the rows of a block at once. They
+are side by side because they must give the same lists. Values have been cast to the plan's dtype before they get here.
+"""
 
 import math
 from collections.abc import Callable
@@ -13,133 +17,196 @@ from .._schema.field import Shape
 from .._schema.ragged import Nested, Ragged
 from .._wire import tensor
 from .._wire.lists import Constant, Kind, Lists, Stored
-from .plan import Form
+from .plan import FeaturePlan
 
+# Called when a finite value becomes inf in a float list.
 OnOverflow = Callable[[], None]
+# The features of a block, by name.
+BlockFeatures = list[tuple[str, Lists | Constant]]
 
 
 def could_pass_for_tensor(data: Nested, sequence: bool) -> bool:
     """Whether a reader might take this value, if it is stored as bytes, for a serialized tensor."""
     strings = ragged.leaves(data)
-    if strings.dtype != object or not (strings.size == 1 or (sequence and strings.size)):
+    if strings.dtype != object or not strings.size:
+        return False
+    if strings.size > 1 and not sequence:
         return False
     return tensor.parse_exact(strings.flat[0]) is not None
 
 
-def constant_companions(name: str, form: Form, shape: Shape, mark_bytes: bool = False) -> dict[str, Stored]:
-    """The companions that follow from a value's dtype and shape."""
+def marks_false_tensors(plan: FeaturePlan) -> bool:
+    """Whether a value that could pass for a tensor gets an `x:dtype` of "bytes" to say that it is none."""
+    return plan.dtype == "bytes" and plan.encoding == "list" and plan.with_companions
+
+
+def constant_companions(name: str, plan: FeaturePlan, shape: Shape, mark_bytes: bool = False) -> dict[str, Stored]:
+    """The companions that follow from a value's dtype and shape. `mark_bytes` forces an `x:dtype`."""
     result: dict[str, Stored] = {}
     # A feature list with no steps has no kind, and no tensor to speak for it.
-    has_no_steps = form.sequence and shape[0] == 0
-    if form.plain or (form.encoding == "tensor" and not has_no_steps):
+    has_no_steps = plan.sequence and shape[0] == 0
+    describes_itself = plan.encoding == "tensor" and not has_no_steps
+    if describes_itself or not plan.with_companions:
         return result
-    if companions.needs_dtype(form.dtype, form.encoding) or mark_bytes or has_no_steps:
-        result[name + DTYPE] = [form.dtype.encode()]
+    if companions.needs_dtype(plan.dtype, plan.encoding) or mark_bytes or has_no_steps:
+        result[name + DTYPE] = [plan.dtype.encode()]
     sizes = tuple(UNEVEN if size is None else size for size in shape)
     if companions.needs_shape(sizes):
         result[name + SHAPE] = np.array(sizes, np.int64)
     return result
 
 
-def store_value(array: Array, form: Form, on_overflow: OnOverflow) -> tuple[Stored, bytes | None]:
-    """A value's list, and its `x:float64` if the form has one."""
-    if form.encoding == "tensor":
+def fewest_bytes(plan: FeaturePlan, shape: Shape) -> int:
+    """What a value takes at the very least, so that one past the limit is refused before it is copied."""
+    count = math.prod(size or 0 for size in shape)
+    if plan.encoding != "list" and plan.dtype not in dtypes.TEXT:
+        return count * tensor.numpy_dtype(plan.dtype).itemsize
+    if plan.has_float64:
+        return count * 8
+    if plan.kind is Kind.FLOAT:
+        return count * 4
+    return count
+
+
+def store_value(array: Array, plan: FeaturePlan, on_overflow: OnOverflow) -> tuple[Stored, bytes | None]:
+    """One value's list, and its `x:float64` if the plan has one."""
+    if plan.encoding == "tensor":
         return [tensor.serialize(array)], None
-    if form.encoding == "raw":
+    if plan.encoding == "raw":
         return [bytes_of(array).tobytes()], None
-    if form.kind is Kind.BYTES:
+    if plan.kind is Kind.BYTES:
         return array.reshape(-1).tolist(), None
-    reals, values = _numbers(array, form, on_overflow)
-    return values, numbers.exact_bytes(reals, values) if form.has_float64 else None
+    reals = numbers.real_values(array, plan.dtype)
+    if not plan.has_float64:
+        return _number_list(reals, plan, on_overflow), None
+    singles, corrections, unfit = _split_doubles(reals, on_overflow)
+    return singles, bytes_of(corrections if unfit is None else reals).tobytes()
 
 
-def store_steps(data: Nested, form: Form, on_overflow: OnOverflow) -> tuple[list[Stored], bytes | None]:
-    """A feature list, and one `x:float64` for all its steps."""
-    if form.encoding != "list":
+def store_steps(data: Nested, plan: FeaturePlan, on_overflow: OnOverflow) -> tuple[list[Stored], bytes | None]:
+    """A feature list, and one `x:float64` for all its steps if the plan has one."""
+    if plan.encoding != "list":
         steps = list(data) if isinstance(data, Ragged) else [data[step, ...] for step in range(len(data))]
-        return [store_value(step, form, on_overflow)[0] for step in steps], None
-    values, exact = store_value(ragged.leaves(data), form, on_overflow)
+        return [store_value(step, plan, on_overflow)[0] for step in steps], None
+    values, float64 = store_value(ragged.leaves(data), plan, on_overflow)
     assert values is not None
     cuts = offsets_of(_counts(data, len(values))).tolist()
-    return [values[start:stop] for start, stop in pairwise(cuts)], exact
+    return [values[start:stop] for start, stop in pairwise(cuts)], float64
 
 
 def store_column(
-    name: str, rows: Array, data: Nested, form: Form, on_overflow: OnOverflow
-) -> list[tuple[str, Lists | Constant]] | None:
-    """A column's lists with their companions, or None if it has to be stored a record at a time."""
-    flat, ones = ragged.leaves(data), np.ones(len(rows), np.int64)
-    features = _column_companions(name, rows, data, form)
-    if form.encoding == "tensor":
+    name: str, rows: Array, data: Nested, plan: FeaturePlan, on_overflow: OnOverflow
+) -> BlockFeatures | None:
+    """The lists and companions for a value in each of `rows`, or None if they have to be stored a record at a time."""
+    features = _column_companions(name, rows, data, plan)
+    flat = ragged.leaves(data)
+    if plan.encoding == "tensor":
         if isinstance(data, Ragged) or data.dtype == object:
             return None
-        head = np.frombuffer(tensor.head(form.dtype, data.shape[1:]), np.uint8)
-        content = bytes_of(data).reshape(len(rows), data[0].nbytes)
-        tensors = np.concatenate([np.broadcast_to(head, (len(rows), len(head))), content], axis=1)
-        lists = Lists(rows, ones, Spans.packed(tensors.reshape(-1), ones * tensors.shape[1]))
-    elif form.encoding == "raw":
-        lists = Lists(rows, ones, Spans.packed(bytes_of(flat), _counts(data, flat.nbytes)))
-    elif form.kind is Kind.BYTES:
-        strings = Spans.of(flat.reshape(-1).tolist())
-        lists = Lists(rows, _counts(data, flat.size), strings)
-        if form.dtype == "bytes" and not form.plain:
-            alone = np.flatnonzero(lists.counts == 1)
-            firsts = offsets_of(lists.counts)[alone]
-            suspects = np.flatnonzero(tensor.start_like_tensors(strings.select(firsts)))
-            marked = [alone[n] for n in suspects if tensor.parse_exact(flat.flat[firsts[n]]) is not None]
-            features.append((name + DTYPE, Constant(rows[marked], [b"bytes"])))
+        features.append((name, _one_string_each(rows, _tensors(data, plan.dtype))))
+    elif plan.encoding == "raw":
+        strings = Spans.packed(bytes_of(flat), _counts(data, flat.nbytes))
+        features.append((name, _one_string_each(rows, strings)))
+    elif plan.kind is Kind.BYTES:
+        features += _text_column(name, rows, data, plan)
     else:
-        reals, values = _numbers(flat, form, on_overflow)
-        lists = Lists(rows, _counts(data, len(values)), values)
-        if form.has_float64:
-            features.append((name + FLOAT64, Lists(rows, ones, _exact_column(reals, values, lists.counts))))
-    return [*features, (name, lists)]
+        features += _number_column(name, rows, data, plan, on_overflow)
+    return features
 
 
-def fewest_bytes(form: Form, shape: Shape) -> int:
-    """What a value takes at the very least, so that one past the limit is refused before it is copied."""
-    count = math.prod(size or 0 for size in shape)
-    if form.encoding == "list" or form.dtype in dtypes.TEXT:
-        return count * (8 if form.has_float64 else 4 if form.kind is Kind.FLOAT else 1)
-    return count * tensor.numpy_dtype(form.dtype).itemsize
-
-
-def _numbers(array: Array, form: Form, on_overflow: OnOverflow) -> tuple[Array, Array]:
-    reals = numbers.real_values(array, form.dtype)
-    values, overflowed = numbers.to_list(reals, form.dtype)
+def _number_list(reals: Array, plan: FeaturePlan, on_overflow: OnOverflow) -> Array:
+    values, overflowed = numbers.to_list(reals, plan.dtype)
     if overflowed:
         on_overflow()
-    return reals, values
+    return values
+
+
+def _split_doubles(doubles: Array, on_overflow: OnOverflow) -> tuple[Array, Array, Array | None]:
+    """Singles, corrections, and the positions at which a correction will not do, or None if there are none."""
+    singles, corrections, is_unfit = numbers.split_doubles(doubles)
+    if is_unfit is None or not is_unfit.any():
+        return singles, corrections, None
+    unfit = np.flatnonzero(is_unfit)
+    if (np.isinf(singles[unfit]) & np.isfinite(doubles[unfit])).any():
+        on_overflow()
+    return singles, corrections, unfit
 
 
 def _counts(data: Nested, total: int) -> Array:
-    """How `total` items, which stand for all the values, divide among the rows."""
+    """How `total` items (values, floats or bytes), which stand for all of `data`, divide among its rows."""
     if isinstance(data, Ragged):
-        return np.diff(data.row_splits) * (total // max(len(data.values), 1))
+        items_a_value = total // max(len(data.values), 1)
+        return np.diff(data.row_splits) * items_a_value
     return np.full(len(data), total // max(len(data), 1), np.int64)
 
 
-def _column_companions(name: str, rows: Array, data: Nested, form: Form) -> list[tuple[str, Lists | Constant]]:
-    shape = data.shape[1:]
-    constants = constant_companions(name, form, (1, *shape[1:]) if isinstance(data, Ragged) else shape)
+def _one_string_each(rows: Array, strings: Spans) -> Lists:
+    return Lists(rows, np.ones(len(rows), np.int64), strings)
+
+
+def _tensors(data: Array, dtype: str) -> Spans:
+    """Each row as a serialized tensor. They have one shape, and so one head."""
+    head = np.frombuffer(tensor.head(dtype, data.shape[1:]), np.uint8)
+    heads = np.broadcast_to(head, (len(data), len(head)))
+    contents = bytes_of(data).reshape(len(data), data[0].nbytes)
+    tensors = np.concatenate([heads, contents], axis=1)
+    return Spans.packed(tensors.reshape(-1), np.full(len(data), tensors.shape[1], np.int64))
+
+
+def _text_column(name: str, rows: Array, data: Nested, plan: FeaturePlan) -> BlockFeatures:
+    flat = ragged.leaves(data)
+    strings = Spans.of(flat.reshape(-1).tolist())
+    counts = _counts(data, flat.size)
+    features: BlockFeatures = [(name, Lists(rows, counts, strings))]
+    if marks_false_tensors(plan):
+        # Only a record's sole string can pass for a tensor, and only those that start like one are parsed.
+        alone = np.flatnonzero(counts == 1)
+        positions = offsets_of(counts)[alone]
+        suspects = np.flatnonzero(tensor.start_like_tensors(strings.select(positions)))
+        marked = [alone[n] for n in suspects if tensor.parse_exact(flat.flat[positions[n]]) is not None]
+        features.append((name + DTYPE, Constant(rows[marked], [b"bytes"])))
+    return features
+
+
+def _number_column(name: str, rows: Array, data: Nested, plan: FeaturePlan, on_overflow: OnOverflow) -> BlockFeatures:
+    reals = numbers.real_values(ragged.leaves(data), plan.dtype)
+    counts = _counts(data, len(reals))
+    if not plan.has_float64:
+        return [(name, Lists(rows, counts, _number_list(reals, plan, on_overflow)))]
+    singles, corrections, unfit = _split_doubles(reals, on_overflow)
+    float64 = Spans.packed(bytes_of(corrections), 4 * counts)
+    if unfit is not None:
+        float64 = _with_whole_doubles(float64, reals, counts, unfit)
+    return [(name, Lists(rows, counts, singles)), (name + FLOAT64, _one_string_each(rows, float64))]
+
+
+def _with_whole_doubles(corrections: Spans, doubles: Array, counts: Array, unfit: Array) -> Spans:
+    """Replace the corrections of each row that has an `unfit` position by the row's doubles."""
+    strings = list(map(bytes, corrections.views()))
+    cuts = offsets_of(counts)
+    unfit_rows = np.unique(np.searchsorted(cuts, unfit, "right") - 1)
+    for row in unfit_rows.tolist():
+        strings[row] = bytes_of(doubles[cuts[row] : cuts[row + 1]]).tobytes()
+    return Spans.of(strings)
+
+
+def _column_companions(name: str, rows: Array, data: Nested, plan: FeaturePlan) -> BlockFeatures:
+    """The `x:dtype` and `x:shape` of a column. Only the shape of a ragged one differs from row to row."""
+    # A row of length 1 needs every companion that a row of any length does.
+    shape = (1, *data.shape[2:]) if isinstance(data, Ragged) else data.shape[1:]
+    constants = constant_companions(name, plan, shape)
     features: dict[str, Lists | Constant] = {key: Constant(rows, stored) for key, stored in constants.items()}
     if isinstance(data, Ragged) and name + SHAPE in constants:
-        lengths = np.diff(data.row_splits)
-        if len(shape) == 1:
-            features[name + SHAPE].rows = rows[lengths == 1]
-        else:
-            shapes = np.tile(np.array((0, *shape[1:]), np.int64), (len(rows), 1))
-            shapes[:, 0] = lengths
-            features[name + SHAPE] = Lists(rows, np.full(len(rows), len(shape), np.int64), shapes.reshape(-1))
+        features[name + SHAPE] = _ragged_shapes(rows, data)
     return list(features.items())
 
 
-def _exact_column(doubles: Array, singles: Array, counts: Array) -> Spans:
-    narrow, unfit = numbers.corrections(doubles, singles)
-    exact = Spans.packed(bytes_of(narrow), 4 * counts)
-    if not unfit.any():
-        return exact
-    strings, cuts = list(map(bytes, exact.views())), offsets_of(counts)
-    for row in np.unique(np.searchsorted(cuts, np.flatnonzero(unfit), "right") - 1).tolist():
-        strings[row] = bytes_of(doubles[cuts[row] : cuts[row + 1]]).tobytes()
-    return Spans.of(strings)
+def _ragged_shapes(rows: Array, data: Ragged) -> Lists | Constant:
+    lengths = np.diff(data.row_splits)
+    inner = data.shape[2:]
+    if not inner:
+        # A 1-D value needs a shape only if it would otherwise be read as a scalar.
+        return Constant(rows[lengths == 1], np.ones(1, np.int64))
+    shapes = np.tile(np.array((0, *inner), np.int64), (len(rows), 1))
+    shapes[:, 0] = lengths
+    return Lists(rows, np.full(len(rows), shapes.shape[1], np.int64), shapes.reshape(-1))

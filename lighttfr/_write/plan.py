@@ -1,13 +1,20 @@
-"""Choosing how a value is stored, so that no feature changes its kind of list."""
+"""Deciding how each feature is stored: its dtype, its encoding, and whether it is a feature list.
 
-from collections.abc import Iterable, Mapping
+TensorFlow cannot parse a file in which a feature changes its kind of list, so a writer must remember what it has
+written. Planning and committing are separate steps: `plan` changes nothing, and `commit` follows once a record has
+been encoded, so that a refused record leaves no trace. A writer that appends first commits what the file has.
+"""
+
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._bytes import Array
-from .._errors import SchemaError, TFRecordError, locate, warn
+from .._bytes import Array, Spans
+from .._errors import DecodeError, SchemaError, TFRecordError, locate, warn
+from .._records.scan import Block
 from .._schema import companions, dtypes, ragged
+from .._schema.companions import DTYPE, FLOAT64, STEPS
 from .._schema.field import (
     UNDECLARED,
     Field,
@@ -22,120 +29,182 @@ from .._schema.field import (
     matches,
 )
 from .._schema.values import Value, as_value
-from .._wire.lists import Kind
+from .._wire import reference, tensor
+from .._wire.decode import decode_block
+from .._wire.lists import Kind, Lists, Stored, kind_of
 from .._wire.tensor import MOST_DIMENSIONS
 
 
-class Form(NamedTuple):
-    """`rounding` is whether the cast to `dtype` was asked for, and so may round."""
+class FeaturePlan(NamedTuple):
+    """How a feature's values of one dtype and shape are stored.
+
+    dtype: what they are cast to.
+    encoding: "list", "raw" or "tensor".
+    sequence: whether they are stored as a feature list.
+    with_companions: false for a writer with `plain=True`.
+    declared: whether a Field asked for the dtype. Only then may the cast round.
+    """
 
     dtype: str
     encoding: str
     sequence: bool
-    plain: bool
-    rounding: bool
+    with_companions: bool
+    declared: bool
 
     @property
     def kind(self) -> Kind:
+        """The kind of list that the record gets."""
         return dtypes.list_kind(self.dtype) if self.encoding == "list" else Kind.BYTES
 
     @property
     def has_float64(self) -> bool:
-        return self.encoding == "list" and dtypes.is_double(self.dtype) and not self.plain
+        """Whether the record gets an `x:float64`."""
+        return self.encoding == "list" and dtypes.is_double(self.dtype) and self.with_companions
+
+    def cast(self, value: Value) -> Value:
+        """The value in the planned dtype. One that does not fit is refused."""
+        return value.cast(self.dtype, rounding=self.declared)
 
 
 class CommittedKind(NamedTuple):
-    """What a feature was first written as."""
+    """What a feature was first written as, which binds its later values.
+
+    `dtype` is what later integers are promoted by. It is None if a file that is appended to does not say.
+    """
 
     kind: Kind
-    double: bool
+    dtype: str | None
     sequence: bool
 
 
 class WritePlanner:
+    """One writer's options and the kinds that it has committed to, from which it plans each feature."""
+
     def __init__(self, schema: Schema | None, encoding: str | None, plain: bool) -> None:
         self.schema = check_schema(schema)
-        self._shape_holders = {name for field in self.schema.values() for name in dimension_names(field)}
-        self.has_named_dimensions = bool(self._shape_holders)
-        self.held: dict[str, CommittedKind] = {}
+        self._dimension_features = {name for field in self.schema.values() for name in dimension_names(field)}
+        self.has_named_dimensions = bool(self._dimension_features)
+        self.committed: dict[str, CommittedKind] = {}
         self._encoding = check_encoding(encoding)
         self._plain = plain
         self._required = [name for name, field in self.schema.items() if is_required(field)]
-        self._warned = False
+        self._warned_of_overflow = False
 
     def field(self, name: str) -> Field:
         return self.schema.get(name, UNDECLARED)
 
     def is_sequence(self, name: str) -> bool:
-        return self.field(name).sequence or (name in self.held and self.held[name].sequence)
+        """Whether this feature is declared as a feature list, or has been written as one."""
+        return self.field(name).sequence or (name in self.committed and self.committed[name].sequence)
 
-    def choose(self, name: str, dtype: str | None, shape: Shape, sequence: bool) -> Form | None:
-        """The form for values of this dtype and shape, or None for a feature with no kind. See also `hold`."""
+    def plan(self, name: str, dtype: str | None, shape: Shape, sequence: bool) -> FeaturePlan | None:
+        """Plan values of this dtype and shape, or refuse them. None is for an untyped `[]`, which has no kind."""
         self._check_name(name)
-        field, held = self.field(name), self.held.get(name)
+        field, committed = self.field(name), self.committed.get(name)
         sequence = sequence or self.is_sequence(name)
         _check_shape(field, shape, sequence, untyped=dtype is None)
         declared = dtype_name(field)
-        dtype = declared or dtype
-        if dtype is None:
+        if declared:
+            dtype = declared
+        elif dtype is None:
             return None
-        if held and held.kind is Kind.FLOAT and not declared and dtypes.is_integer(dtype):
-            dtype = "float64" if held.double or self._plain else "float32"
-        encoding = self._choose_encoding(name, dtype, len(shape) == int(sequence), held)
-        form = Form(dtype, encoding, sequence, self._plain, rounding=bool(declared))
-        if held and (held.kind, held.sequence) != (form.kind, sequence):
-            raise _changed_kind(name, held, form)
-        return form
+        elif committed:
+            dtype = dtypes.promote_for_writing(dtype, [committed.dtype])
+        value_shape = shape[1:] if sequence else shape
+        encoding = self._choose_encoding(name, dtype, value_shape == (), committed)
+        plan = FeaturePlan(dtype, encoding, sequence, with_companions=not self._plain, declared=bool(declared))
+        if committed and (committed.kind, committed.sequence) != (plan.kind, sequence):
+            raise _changed_kind(name, committed, plan)
+        return plan
 
-    def hold(self, forms: Iterable[tuple[str, Form | None]]) -> None:
-        """These forms were written."""
-        for name, form in forms:
-            if form and name not in self.held:
-                self.held[name] = CommittedKind(form.kind, dtypes.is_double(form.dtype), form.sequence)
+    def commit(self, plans: Iterable[tuple[str, FeaturePlan | None]]) -> None:
+        """Record each feature's kind of list, so that later writes cannot change it."""
+        for name, plan in plans:
+            if plan and name not in self.committed:
+                self._commit(name, plan.kind, plan.dtype, plan.sequence)
+
+    def commit_existing(self, block: Block) -> None:
+        """Record the kind of each feature in these records, which the writer is to continue."""
+        decoded = decode_block(block.payloads)
+        for name, lists in decoded.lists.items():
+            if name not in self.committed:
+                self._commit(name, kind_of(lists.values), _dtype_in_block(name, decoded.lists), False)
+        rows = np.arange(len(block)) if decoded.mixed else decoded.unusual
+        for row, payload in zip(rows.tolist(), block.payloads.select(rows).views(), strict=True):
+            try:
+                features, feature_lists = reference.parse(payload)
+            except DecodeError as error:
+                raise locate(error, **block.place(row)) from None
+            self._commit_existing_record(features, feature_lists)
 
     def check_required(self, present: Iterable[str]) -> None:
+        """Refuse a record that has only these features, if the schema requires another."""
         if self._required:
             check_present(self._required, set(present))
 
-    def add_dimensions(self, example: Mapping[str, Any]) -> dict[str, Any]:
-        """Fill in the features that a Field names as holding its shape, or check them if they are there."""
+    def add_dimensions(self, example: dict[str, Any]) -> dict[str, Any]:
+        """A copy of the example with the features that Fields name as dimensions. Those that it has are checked."""
         result = dict(example)
         for name, field in self.schema.items():
+            if not dimension_names(field):
+                continue
             try:
-                value = as_value(example.get(name), field.sequence) if dimension_names(field) else None
-                for holder, size in _named_sizes(field, self.shape_empty(name, value).data.shape) if value else ():
-                    given = as_value(result.get(holder))
-                    if given is None:
-                        result[holder] = size
-                    elif ragged.leaves(given.data).ravel().tolist() != size.ravel().tolist():
-                        raise SchemaError(f"its shape makes {holder!r} {size}, but {holder!r} says {given.data}")
+                value = as_value(example.get(name), field.sequence)
+                if value is not None:
+                    _fill_dimensions(result, field, self.shape_empty_list(name, value).data.shape)
             except TFRecordError as error:
                 raise locate(error, feature=name) from None
         return result
 
-    def shape_empty(self, name: str, value: Value) -> Value:
-        """`[]` as no rows of the declared shape."""
+    def shape_empty_list(self, name: str, value: Value) -> Value:
+        """Give `[]` the declared shape, with no rows. Any other value is returned as it is."""
         field = self.field(name)
-        if value.dtype or value.data.shape != (0,) or field.dtype is None or not isinstance(field.shape, tuple):
+        is_empty_list = value.dtype is None and value.data.shape == (0,)
+        if not is_empty_list or field.dtype is None or not isinstance(field.shape, tuple):
             return value
-        return value._replace(data=np.empty([0, *(size if isinstance(size, int) else 0 for size in field.shape[1:])]))
+        row_shape = [size if isinstance(size, int) else 0 for size in field.shape[1:]]
+        return value._replace(data=np.empty([0, *row_shape]))
 
     def warn_of_overflow(self, name: str) -> None:
-        if not self._warned:
-            self._warned = True
+        """Warn, once for each writer, that a finite value has become inf in a float list."""
+        if not self._warned_of_overflow:
+            self._warned_of_overflow = True
             kept = "is lost" if self._plain else "is kept exactly, but TensorFlow's FixedLenFeature sees inf"
             warn(f"feature {name!r}: a value too large for float32 {kept}; encoding='raw' stores doubles as they are")
 
-    def _choose_encoding(self, name: str, dtype: str, scalar: bool, held: CommittedKind | None) -> str:
+    def _commit(self, name: str, kind: Kind, dtype: str | None, sequence: bool) -> None:
+        if kind is Kind.FLOAT and not (dtype and dtypes.is_complex(dtype)):
+            # A float list has float32s whatever narrower dtype went in. A plain writer rounds doubles, and so may
+            # round integers too.
+            dtype = "float64" if dtype == "float64" or self._plain else "float32"
+        self.committed[name] = CommittedKind(kind, dtype, sequence)
+
+    def _commit_existing_record(self, features: dict[str, Stored], feature_lists: dict[str, list[Stored]]) -> None:
+        found = [(name, stored, False) for name, stored in features.items()]
+        for list_name, steps in feature_lists.items():
+            name = list_name + STEPS if list_name in features else list_name
+            found += [(name, step, True) for step in steps]
+        for name, stored, sequence in found:
+            if stored is not None and name not in self.committed:
+                companion = _only_string(features.get(name + DTYPE))
+                dtype = _stored_dtype(companion, name + FLOAT64 in features, _only_string(stored))
+                self._commit(name, kind_of(stored), dtype, sequence)
+
+    def _choose_encoding(self, name: str, dtype: str, scalar: bool, committed: CommittedKind | None) -> str:
         field = self.field(name)
-        if name in self._shape_holders:
+        if name in self._dimension_features:
             return "list"
         if dtype in dtypes.TEXT:
             return "tensor" if field.encoding == "tensor" else "list"
+        if field.encoding:
+            return field.encoding
         # TensorFlow has no tensors of times.
-        general = None if self._encoding == "tensor" and dtypes.is_time(dtype) else self._encoding
-        continues_list = held is not None and held.kind == dtypes.list_kind(dtype)
-        return field.encoding or general or ("list" if continues_list else dtypes.default_encoding(dtype, scalar))
+        if self._encoding and not (self._encoding == "tensor" and dtypes.is_time(dtype)):
+            return self._encoding
+        # An array that would be raw by default continues the list that the feature began as.
+        if committed and committed.kind == dtypes.list_kind(dtype):
+            return "list"
+        return dtypes.default_encoding(dtype, scalar)
 
     def _check_name(self, name: str) -> None:
         if not isinstance(name, str) or name.encode(errors="replace").decode() != name:
@@ -144,17 +213,23 @@ class WritePlanner:
             raise SchemaError("this ending is reserved for companions; rename the feature, or pass plain=True")
 
 
-def convert(value: Value, form: Form) -> Value:
-    return value.cast(form.dtype, rounding=form.rounding)
+def _fill_dimensions(example: dict[str, Any], field: Field, shape: Shape) -> None:
+    for name, size in _named_sizes(field, shape):
+        given = as_value(example.get(name))
+        if given is None:
+            example[name] = size
+        elif ragged.leaves(given.data).ravel().tolist() != size.ravel().tolist():
+            raise SchemaError(f"its shape makes {name!r} {size}, but {name!r} says {given.data}")
 
 
 def _named_sizes(field: Field, shape: Shape) -> list[tuple[str, Array]]:
+    """Each feature that the Field names in its shape, with the value that `shape` gives it."""
     if None in shape:
         raise SchemaError("steps of unequal length have no shape for other features to hold")
     if isinstance(field.shape, str):
         return [(field.shape, np.array(shape, np.int64))]
     pairs = zip(field.shape or (), shape, strict=False)
-    return [(holder, np.array(size, np.int64)) for holder, size in pairs if isinstance(holder, str)]
+    return [(name, np.array(size, np.int64)) for name, size in pairs if isinstance(name, str)]
 
 
 def _check_shape(field: Field, shape: Shape, sequence: bool, untyped: bool) -> None:
@@ -166,17 +241,53 @@ def _check_shape(field: Field, shape: Shape, sequence: bool, untyped: bool) -> N
         raise SchemaError(f"a value has {len(shape)} dimensions, and the limit is {MOST_DIMENSIONS}")
     if isinstance(field.shape, tuple):
         pattern = tuple(size if isinstance(size, int) else None for size in field.shape)
-        # `[]` is no rows of any shape.
-        if not matches(shape, pattern[:1] if untyped and shape == (0,) else pattern):
+        if untyped and shape == (0,):
+            pattern = pattern[:1]  # `[]` is no rows of any shape.
+        if not matches(shape, pattern):
             raise SchemaError(f"the value has shape {shape}, but the Field declares {field.shape}")
 
 
-def _changed_kind(name: str, held: CommittedKind, form: Form) -> SchemaError:
-    if held.sequence != form.sequence:
-        was, now, field = "plain feature", "feature list", Field(sequence=True)
+def _dtype_in_block(name: str, lists: dict[str, Lists]) -> str | None:
+    """`_stored_dtype` for the first record of a block that has this feature."""
+    row = lists[name].rows[0]
+    companion = _first_string(lists.get(name + DTYPE), row)
+    return _stored_dtype(companion, name + FLOAT64 in lists, _first_string(lists[name], row))
+
+
+def _first_string(lists: Lists | None, row: int) -> bytes | None:
+    """The first value of these lists, if it belongs to `row` and is its only bytes value."""
+    if lists is None or not isinstance(lists.values, Spans) or lists.rows[0] != row or lists.counts[0] != 1:
+        return None
+    return lists.values.select(np.zeros(1, np.int64)).to_list()[0]
+
+
+def _only_string(stored: Stored) -> bytes | None:
+    return stored[0] if isinstance(stored, list) and len(stored) == 1 else None
+
+
+def _stored_dtype(companion: bytes | None, has_float64: bool, string: bytes | None) -> str | None:
+    """The dtype of a stored value, if later integers are promoted to it. `string` is its only bytes value."""
+    for dtype in dtypes.PROMOTION_TARGETS:
+        if companion == dtype.encode():
+            return dtype
+        if companion is None and string is not None and _is_tensor_of(dtype, string):
+            return dtype
+    return "float64" if has_float64 else None
+
+
+def _is_tensor_of(dtype: str, string: bytes) -> bool:
+    dtype_field = tensor.head(dtype, ())[:2]
+    return string.startswith(dtype_field) and tensor.parse_exact(string) is not None
+
+
+def _changed_kind(name: str, committed: CommittedKind, plan: FeaturePlan) -> SchemaError:
+    if committed.sequence != plan.sequence:
+        was, now = "plain feature", "feature list"
+        field = Field(sequence=True)
     else:
-        raw = "raw" if Kind.BYTES in (held.kind, form.kind) and form.dtype not in dtypes.TEXT else None
-        was, now, field = str(held.kind), f"{form.kind} ({form.dtype})", Field(form.dtype, encoding=raw)
+        was, now = str(committed.kind), f"{plan.kind} ({plan.dtype})"
+        needs_raw = Kind.BYTES in (committed.kind, plan.kind) and plan.dtype not in dtypes.TEXT
+        field = Field(plan.dtype, encoding="raw" if needs_raw else None)
     return SchemaError(
         f"this value would change it from {was} to {now}, and TensorFlow cannot parse a file that mixes "
         f"them; convert the value, or write the whole file with schema={{{name!r}: {field!r}}}"

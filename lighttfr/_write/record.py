@@ -1,166 +1,398 @@
-"""One example as a payload. All that follows from its names, dtypes and shapes is worked out once, as a layout."""
+"""One example as a payload.
 
+A payload is its features' *entries*, sorted by name, behind a short prefix. A writer sees the same names, dtypes and
+shapes over and over, so all that follows from those is worked out once and cached, at two levels:
+
+- A *packer* turns one feature's value into its entries. It is made for a name and a *signature*, which is all that the
+  plan depends on: the type of a scalar, or the dtype and shape of an array.
+- A *layout* is the packers of a whole example, with the order in which their entries go on the wire.
+
+A usual record thus costs one lookup, a call for each feature and a join. Other values, such as lists, are converted to
+arrays or `Value`s first, and then use the same caches.
+"""
+
+import sys
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
+from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._errors import SchemaError, TFRecordError, locate
+from .._errors import TFRecordError, locate
 from .._records.framing import check_size
-from .._schema.companions import STEPS
+from .._schema import numbers
+from .._schema.companions import FLOAT64, STEPS
 from .._schema.values import Value, as_value
+from .._wire import entries, varint
 from .._wire.entries import FIELD_1, FIELD_2, prefix
-from . import lists as store
-from .packers import IN_LISTS, Entries, OutOfTheOrdinaryError, Pack, Packer, make_packer
-from .plan import WritePlanner
+from .._wire.lists import Kind
+from . import lists
+from .inputs import as_example
+from .plan import FeaturePlan, WritePlanner
 
-# Types that say all there is to say about a value's dtype and shape.
+Entries = tuple[bytes, ...]
+Pack = Callable[[Any], Entries]
+
+# Types that serve as a signature, because they say all there is to say about a value's dtype and shape.
 _SCALARS = {type(None), bool, int, float, complex, bytes, str, *(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")}
 _ARRAY = np.ndarray
+# A cache is emptied at this size, so that ever new shapes cannot fill the memory.
 _MOST_LAYOUTS = 2048
 _MOST_PACKERS = 1 << 14
+_MOST_HEADS = 256
+# Put before a sort key, these order the context before the feature lists.
+_IN_CONTEXT, _IN_LISTS = b"0", b"1"
+_TENSOR_START = b"\x08"
+
+
+class _NeedsConversionError(Exception):
+    """A value must be converted to be planned, because its type misleads.
+
+    It is a Python int that needs uint64, or bytes that could pass for a tensor. Both need an `x:dtype` that the other
+    values of their type do not have.
+    """
+
+
+class _Packer(NamedTuple):
+    """How one feature is encoded, for values of one signature.
+
+    `constants` are the entries that are the same for every value, and `pack` gives the others. `constant_keys` and
+    `keys` are their sort keys. `plan` is None for a feature that is missing or has no kind.
+    """
+
+    plan: FeaturePlan | None
+    constant_keys: list[bytes]
+    constants: list[bytes]
+    keys: list[bytes]
+    pack: Pack
 
 
 class _Layout(NamedTuple):
-    """The entries are `constants` and then what each of `packs` gives. The getters pick them in wire order."""
+    """How a whole example is encoded, for one combination of names and signatures.
+
+    Its entries are `constants` and then what each of `packs` gives. From that list, `pick_context` and `pick_lists`
+    take those of the context and of the feature lists, in wire order.
+    """
 
     constants: list[bytes]
     packs: list[Pack]
-    context: Callable[[list[bytes]], Entries]
-    lists: Callable[[list[bytes]], Entries] | None
+    pick_context: Callable[[list[bytes]], Entries]
+    pick_lists: Callable[[list[bytes]], Entries] | None
 
 
 class RecordEncoder:
-    """Only what has been written is cached, so a cached packer needs none of the chooser's checks again."""
+    """Encodes one writer's examples, and caches their packers and layouts.
 
-    def __init__(self, chooser: WritePlanner, limit: int) -> None:
-        self._chooser = chooser
+    A packer is cached only after its kind is committed, so a cached one needs none of the planner's checks again.
+    """
+
+    def __init__(self, planner: WritePlanner, limit: int) -> None:
+        self._planner = planner
         self._limit = limit
         self._layouts: dict[Any, _Layout] = {}
-        self._packers: dict[Any, Packer] = {}
+        self._packers: dict[Any, _Packer] = {}
 
-    def forget(self) -> None:
-        """To be called when the chooser lets go of kinds, since packers rest on them."""
+    def clear_caches(self) -> None:
+        """Drop all packers and layouts. This must come before the planner takes back any committed kind."""
         self._layouts.clear()
         self._packers.clear()
 
     def encode(self, example: Mapping[str, Any]) -> bytes:
-        if type(example) is not dict or self._chooser.has_named_dimensions:
-            example = self._chooser.add_dimensions(_as_mapping(example))
+        """The payload for an example. One that is refused commits and caches nothing."""
+        if type(example) is not dict or self._planner.has_named_dimensions:
+            example = self._planner.add_dimensions(as_example(example))
         names, values = tuple(example), list(example.values())
-        types = tuple([(v.dtype, v.shape) if type(v) is _ARRAY else type(v) for v in values])
+        # This is `_signature` without a call for each value. A type that is no signature matches nothing in the caches.
+        signatures = tuple([(value.dtype, value.shape) if type(value) is _ARRAY else type(value) for value in values])
         try:
-            layout = self._layouts.get((names, types)) or self._combine_known(names, types, values)
-            return self._fill(layout, names, values) if layout else self._encode_new(names, values, False)
-        except OutOfTheOrdinaryError:
-            return self._encode_new(names, values, True)
-
-    def _combine_known(self, names: tuple[str, ...], types: tuple[Any, ...], values: list[Any]) -> _Layout | None:
-        """A layout for features that have each been seen before, though not in this combination."""
-        packers: list[Any] = list(map(self._packers.get, zip(names, types, strict=True)))
-        return self._remember(names, types, self._checked_layout(names, values, packers)) if all(packers) else None
-
-    def _checked_layout(self, names: tuple[str, ...], values: list[Any], packers: list[Packer]) -> _Layout:
-        self._chooser.check_required(name for name, value in zip(names, values, strict=True) if value is not None)
-        return _arrange(packers)
-
-    def _remember(self, names: tuple[str, ...], types: tuple[Any, ...], layout: _Layout) -> _Layout:
-        if len(self._layouts) >= _MOST_LAYOUTS:
-            self._layouts.clear()
-        self._layouts[names, types] = layout
-        return layout
-
-    def _encode_new(self, names: tuple[str, ...], given: list[Any], convert_all: bool) -> bytes:
-        values = [
-            value
-            if not convert_all and (type(value) in _SCALARS or _is_plain_array(value))
-            else self._as_value(name, value)
-            for name, value in zip(names, given, strict=True)
-        ]
-        types = tuple(map(self._type_of, names, values))
-        if layout := self._layouts.get((names, types)):
-            return self._fill(layout, names, values)
-        example = dict(zip(names, values, strict=True))
-        packers = [
-            self._packers.get(key) or self._new_packer(key[0], example) for key in zip(names, types, strict=True)
-        ]
-        layout = self._checked_layout(names, values, packers)
-        payload = self._fill(layout, names, values)
-        # Kinds are held before anything is cached, since an interrupt may come between the two.
-        self._chooser.hold(zip(names, (packer.form for packer in packers), strict=True))
-        self._remember(names, types, layout)
-        if len(self._packers) >= _MOST_PACKERS:
-            self._packers.clear()
-        # Where `x:steps` goes depends on the rest of the example.
-        self._packers.update(
-            {(n, t): p for n, t, p in zip(names, types, packers, strict=True) if not str(n).endswith(STEPS)}
-        )
-        return payload
-
-    def _as_value(self, name: str, given: Any) -> Any:
-        try:
-            value = as_value(given, self._chooser.is_sequence(name))
-            value = value and self._chooser.shape_empty(name, value)
-        except TFRecordError as error:
-            raise locate(error, feature=name) from None
-        return value.data if value and value.dtype and not value.sequence and _is_plain_array(value.data) else value
-
-    def _type_of(self, name: str, value: Any) -> Any:
-        """All about a value that its packer depends on."""
-        if type(value) is Value:
-            sequence = value.sequence or self._chooser.is_sequence(name)
-            return value.dtype, value.data.shape, sequence, store.could_pass_for_tensor(value.data, sequence)
-        return (value.dtype, value.shape) if type(value) is np.ndarray else type(value)
-
-    def _new_packer(self, name: str, example: dict[str, Any]) -> Packer:
-        # `x:steps` is the feature list `x`, if the context has an `x`.
-        base = str(name).removesuffix(STEPS)
-        other = example.get(base)
-        in_context = other is not None and not getattr(other, "sequence", False) and not self._chooser.is_sequence(base)
-        try:
-            return make_packer(self._chooser, name, base if in_context else name, example[name], self._limit)
-        except TFRecordError as error:
-            raise locate(error, feature=name) from None
+            layout = self._layouts.get((names, signatures)) or self._layout_from_cached_packers(
+                names, signatures, values
+            )
+            if layout:
+                return self._fill(layout, names, values)
+            converted = [
+                value if type(value) in _SCALARS or _is_numeric_array(value) else self._convert(name, value)
+                for name, value in zip(names, values, strict=True)
+            ]
+            return self._encode_converted(names, converted)
+        except _NeedsConversionError:
+            return self._encode_converted(names, list(map(self._convert, names, values)))
 
     def _fill(self, layout: _Layout, names: tuple[str, ...], values: list[Any]) -> bytes:
-        constants, packs, context, lists = layout
-        entries = constants.copy()
+        """Pack the values, and join all entries into a payload."""
+        constants, packs, pick_context, pick_lists = layout
+        packed = constants.copy()
         try:
             for position, pack in enumerate(packs):
-                entries += pack(values[position])
+                packed += pack(values[position])
         except TFRecordError as error:
             raise locate(error, feature=names[position]) from None
-        ordered = context(entries)
-        payload = b"".join((prefix(FIELD_1, sum(map(len, ordered))), *ordered))
-        if lists:
-            body = b"".join(lists(entries))
-            payload += prefix(FIELD_2, len(body)) + body
+        context = pick_context(packed)
+        payload = b"".join((prefix(FIELD_1, sum(map(len, context))), *context))
+        if pick_lists:
+            feature_lists = b"".join(pick_lists(packed))
+            payload += prefix(FIELD_2, len(feature_lists)) + feature_lists
         if len(payload) > self._limit:
             check_size(len(payload), self._limit)
         return payload
 
+    def _layout_from_cached_packers(
+        self, names: tuple[str, ...], signatures: tuple[Any, ...], values: list[Any]
+    ) -> _Layout | None:
+        """A layout for features that have each been written before, though not in this combination."""
+        packers: list[Any] = list(map(self._packers.get, zip(names, signatures, strict=True)))
+        if not all(packers):
+            return None
+        layout = self._new_layout(names, values, packers)
+        self._cache_layout(names, signatures, layout)
+        return layout
 
-def _is_plain_array(value: Any) -> bool:
+    def _encode_converted(self, names: tuple[str, ...], values: list[Any]) -> bytes:
+        """Encode values that all have a signature, and make the packers and the layout if they are new."""
+        signatures = tuple(map(self._signature, names, values))
+        if layout := self._layouts.get((names, signatures)):
+            return self._fill(layout, names, values)
+        example = dict(zip(names, values, strict=True))
+        keys = list(zip(names, signatures, strict=True))
+        packers = [self._packers.get((name, signature)) or self._new_packer(name, example) for name, signature in keys]
+        layout = self._new_layout(names, values, packers)
+        payload = self._fill(layout, names, values)
+        # Kinds are committed before anything is cached, since an interrupt may come between the two.
+        self._planner.commit(zip(names, (packer.plan for packer in packers), strict=True))
+        self._cache_layout(names, signatures, layout)
+        self._cache_packers(keys, packers)
+        return payload
+
+    def _convert(self, name: str, given: Any) -> Any:
+        """Any value as None, a numeric array or a `Value`."""
+        try:
+            value = as_value(given, self._planner.is_sequence(name))
+            if value is None:
+                return None
+            value = self._planner.shape_empty_list(name, value)
+        except TFRecordError as error:
+            raise locate(error, feature=name) from None
+        # A bare array can take a shortcut, which a `Value` cannot.
+        if value.dtype and not value.sequence and _is_numeric_array(value.data):
+            return value.data
+        return value
+
+    def _signature(self, name: str, value: Any) -> Any:
+        """All about a converted value that its packer depends on."""
+        if type(value) is Value:
+            sequence = value.sequence or self._planner.is_sequence(name)
+            return value.dtype, value.data.shape, sequence, lists.could_pass_for_tensor(value.data, sequence)
+        if type(value) is np.ndarray:
+            return value.dtype, value.shape
+        return type(value)
+
+    def _new_packer(self, name: str, example: dict[str, Any]) -> _Packer:
+        list_name = self._list_name(name, example)
+        try:
+            return _make_packer(self._planner, name, list_name, example[name], self._limit)
+        except TFRecordError as error:
+            raise locate(error, feature=name) from None
+
+    def _list_name(self, name: str, example: dict[str, Any]) -> str:
+        """A feature's name if it is stored as a feature list: `x:steps` is the list `x`, if the context has an `x`."""
+        base = str(name).removesuffix(STEPS)
+        other = example.get(base)
+        if other is None or getattr(other, "sequence", False) or self._planner.is_sequence(base):
+            return name
+        return base
+
+    def _new_layout(self, names: tuple[str, ...], values: list[Any], packers: list[_Packer]) -> _Layout:
+        self._planner.check_required(name for name, value in zip(names, values, strict=True) if value is not None)
+        return _arrange(packers)
+
+    def _cache_layout(self, names: tuple[str, ...], signatures: tuple[Any, ...], layout: _Layout) -> None:
+        if len(self._layouts) >= _MOST_LAYOUTS:
+            self._layouts.clear()
+        self._layouts[names, signatures] = layout
+
+    def _cache_packers(self, keys: list[tuple[str, Any]], packers: list[_Packer]) -> None:
+        if len(self._packers) >= _MOST_PACKERS:
+            self._packers.clear()
+        for (name, signature), packer in zip(keys, packers, strict=True):
+            # Where `x:steps` goes depends on the rest of the example.
+            if not str(name).endswith(STEPS):
+                self._packers[name, signature] = packer
+
+
+def _is_numeric_array(value: Any) -> bool:
     return type(value) is np.ndarray and value.dtype.kind not in "OSUT"
 
 
-def _as_mapping(example: Any) -> Mapping[str, Any]:
-    if isinstance(example, np.void) and example.dtype.names:
-        return {name: example[name] for name in example.dtype.names}
-    if hasattr(example, "items"):
-        return dict(example.items())
-    advice = "RecordWriter takes serialized records" if isinstance(example, bytes) else "name it, as in {'x': value}"
-    raise SchemaError(f"an example is a mapping of names to values, not {type(example).__name__}; {advice}")
-
-
-def _arrange(packers: list[Packer]) -> _Layout:
-    # Entry 0 is empty. Picking it twice makes a getter return a tuple, however few entries there are.
+def _arrange(packers: list[_Packer]) -> _Layout:
+    """Sort the entries of these packers into a layout."""
+    # An `itemgetter` of one index gives no tuple. So entry 0 is empty and sorts first, and each getter picks it extra.
     constants = [b"", *[entry for packer in packers for entry in packer.constants]]
     keys = [b"", *[key for packer in packers for key in packer.constant_keys]]
     keys += [key for packer in packers for key in packer.keys]
     order = sorted(range(len(keys)), key=keys.__getitem__)
-    split = bisect_left(order, IN_LISTS, key=keys.__getitem__)
-    lists = itemgetter(0, *order[split:]) if order[split:] else None
-    return _Layout(constants, [packer.pack for packer in packers], itemgetter(0, *order[:split]), lists)
+    first_list = bisect_left(order, _IN_LISTS, key=keys.__getitem__)
+    in_context, in_lists = order[:first_list], order[first_list:]
+    pick_lists = itemgetter(0, *in_lists) if in_lists else None
+    return _Layout(constants, [packer.pack for packer in packers], itemgetter(0, *in_context), pick_lists)
+
+
+def _make_packer(planner: WritePlanner, name: str, list_name: str, sample: Any, limit: int) -> _Packer:
+    """Plan a feature, and make the packer for all values with the signature of `sample`."""
+    value = as_value(sample)
+    if value is None:
+        return _Packer(None, [], [], [], _pack_nothing)
+    plan = planner.plan(name, value.dtype, value.data.shape, value.sequence)
+    sequence = value.sequence or planner.is_sequence(name)
+    key = _IN_LISTS + entries.sort_key(list_name) if sequence else _context_key(name)
+    if plan is None:
+        kindless = entries.list_entry(list_name, [None] * len(value.data)) if sequence else entries.entry(name, None)
+        return _Packer(None, [key], [kindless], [], _pack_nothing)
+    check_size(lists.fewest_bytes(plan, value.data.shape), limit)
+
+    # Only the signature of a `Value` says whether it could pass for a tensor. For bare bytes, `_pack` finds out.
+    mark_bytes = (
+        type(sample) is Value and lists.marks_false_tensors(plan) and lists.could_pass_for_tensor(value.data, sequence)
+    )
+    companions = lists.constant_companions(name, plan, value.data.shape, mark_bytes)
+    constant_keys = [_context_key(companion) for companion in companions]
+    constants = [entries.entry(companion, stored) for companion, stored in companions.items()]
+
+    keys = [key, _context_key(name + FLOAT64)] if plan.has_float64 else [key]
+    pack: Pack = partial(_pack, name, list_name, plan, partial(planner.warn_of_overflow, name))
+    # A shortcut does not cast. A str needs none to be stored as bytes.
+    if plan.dtype == value.dtype or type(sample) is str:
+        pack = _shortcut(name, plan, sample, pack) or pack
+    return _Packer(plan, constant_keys, constants, keys, pack)
+
+
+def _context_key(name: str) -> bytes:
+    return _IN_CONTEXT + entries.sort_key(name)
+
+
+def _pack_nothing(_: Any) -> Entries:
+    return ()
+
+
+def _pack(name: str, list_name: str, plan: FeaturePlan, on_overflow: lists.OnOverflow, given: Any) -> Entries:
+    """The general way to pack a value: its entry, and that of its `x:float64` if the plan has one."""
+    value = as_value(given)
+    assert value is not None
+    if type(given) is int and value.dtype == "uint64" and not plan.declared:
+        raise _NeedsConversionError
+    data = plan.cast(value).data
+    if type(given) is not Value and lists.could_pass_for_tensor(data, False):
+        raise _NeedsConversionError
+    if plan.sequence:
+        steps, float64 = lists.store_steps(data, plan, on_overflow)
+        entry = entries.list_entry(list_name, steps)
+    else:
+        stored, float64 = lists.store_value(np.asarray(data), plan, on_overflow)
+        entry = entries.entry(name, stored)
+    if float64 is None:
+        return (entry,)
+    return entry, entries.entry(name + FLOAT64, [float64])
+
+
+class _Heads(dict[int, bytes]):
+    """A cache of one feature's entry heads, by the size of the body. The head is all that comes before the values."""
+
+    def __init__(self, name: str, kind: Kind) -> None:
+        self._name, self._kind = name, kind
+
+    def __missing__(self, size: int) -> bytes:
+        # An empty string is still a value, but no bytes of numbers are an empty list.
+        has_values = size > 0 or self._kind is Kind.BYTES
+        head = entries.head(self._name, self._kind, size, has_values)
+        if len(self) < _MOST_HEADS:
+            self[size] = head
+        return head
+
+
+def _shortcut(name: str, plan: FeaturePlan, sample: Any, general: Pack) -> Pack | None:
+    """A quicker function than `general` for the commonest values, with the same results. None if there is none.
+
+    A shortcut puts a cached head before the value's bytes, and calls `general` for any value that needs more.
+    """
+    if plan.sequence or plan.encoding == "tensor" or type(sample) is Value or sys.byteorder != "little":
+        return None
+    heads, float64_heads = _Heads(name, plan.kind), _Heads(name + FLOAT64, Kind.BYTES)
+    if type(sample) is np.ndarray:
+        if sample.dtype.isnative:
+            return _array_shortcut(plan, sample.nbytes, heads, float64_heads, general)
+    elif plan.encoding == "list":
+        return _scalar_shortcut(plan, type(sample), heads, float64_heads, general)
+    return None
+
+
+def _array_shortcut(plan: FeaturePlan, size: int, heads: _Heads, float64_heads: _Heads, general: Pack) -> Pack | None:
+    head = heads[size]
+
+    def pack_own_bytes(value: Any) -> Entries:
+        return (head + value.tobytes(),)
+
+    def pack_integers(value: Any) -> Entries:
+        body = varint.pack_to_bytes(value.astype(np.int64, copy=False).ravel())
+        return (heads[len(body)] + body,)
+
+    def pack_doubles(value: Any) -> Entries:
+        singles, corrections, is_unfit = numbers.split_doubles(value.ravel())
+        if is_unfit is not None:
+            return general(value)
+        body = singles.tobytes()
+        return heads[len(body)] + body, float64_heads[len(body)] + corrections.tobytes()
+
+    if plan.encoding == "raw" or plan.dtype == "float32":
+        return pack_own_bytes
+    if plan.kind is Kind.INT64:
+        return pack_integers
+    if plan.dtype == "float64" and plan.has_float64:
+        return pack_doubles
+    return None
+
+
+def _scalar_shortcut(
+    plan: FeaturePlan, given: type, heads: _Heads, float64_heads: _Heads, general: Pack
+) -> Pack | None:
+    encode_integer, split_float = varint.encode, numbers.split_float
+
+    def pack_integer(value: Any) -> Entries:
+        body = encode_integer(int(value))
+        return (heads[len(body)] + body,)
+
+    def pack_python_integer(value: int) -> Entries:
+        if not -(2**63) <= value < 2**63:
+            return general(value)
+        body = encode_integer(value)
+        return (heads[len(body)] + body,)
+
+    def pack_single(value: Any) -> Entries:
+        # Through the buffer protocol: a scalar's own `tobytes` is five times slower.
+        return (b"".join((heads[4], value)),)
+
+    def pack_double(value: float) -> Entries:
+        parts = split_float(float(value))
+        if parts is None:
+            return general(value)
+        single, correction = parts
+        return heads[4] + single, float64_heads[4] + correction
+
+    def pack_string(value: Any) -> Entries:
+        try:
+            body = value if type(value) is bytes else value.encode()
+        except UnicodeEncodeError:
+            return general(value)
+        if body[:1] == _TENSOR_START:
+            return general(value)
+        return (heads[len(body)] + body,)
+
+    if given in (bytes, str):
+        return pack_string if plan.kind is Kind.BYTES else None
+    if plan.kind is Kind.INT64:
+        return pack_python_integer if given is int else pack_integer
+    if plan.dtype == "float32":
+        return pack_single
+    if plan.dtype == "float64" and plan.has_float64:
+        return pack_double
+    return None
