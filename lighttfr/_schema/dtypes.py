@@ -170,7 +170,9 @@ def _cannot_cast(source: str, target: str) -> SchemaError:
 
 def _changed(array: Array, result: Array, source: str, target: str) -> Array:
     """Which values of `array` are different in `result`, its cast."""
-    changed: Array = result.astype(array.dtype) != array
+    # NumPy warns of a cast from complex to real, even if all imaginary parts are zero.
+    restorable = result.real if is_complex(target) and not is_complex(source) else result
+    changed: Array = restorable.astype(array.dtype) != array
     if is_time(source):
         changed &= ~np.isnat(array)
     elif is_integer(target):
