@@ -275,3 +275,29 @@ def test_duckdb_can_query(parquet):
     query = 'select sum(n), sum(list_sum(x)), count("datetime64[s]"), count(image) from read_parquet(?)'
     assert database.execute(query, [parquet]).fetchone() == (5, 24, 3, 2)
     assert len(database.execute("select * from read_parquet(?)", [parquet]).fetchall()) == 4
+
+
+def test_a_null_never_turns_integers_into_floats():
+    large = 2**53 + 1
+    lists = pa.array([[large, None], [1, 2]])
+    nested = pa.array([[[1]], [[large, None]]])
+    for column in (lists, nested, pa.chunked_array([lists[1:], lists]), lists.cast(pa.list_(pa.int64(), 2))):
+        with pytest.raises(SchemaError, match="null"):
+            lighttfr.save(io.BytesIO(), {"x": column})
+        with pytest.raises(SchemaError, match="null"):
+            from_arrow(pa.table({"x": column}))
+    with pytest.raises(SchemaError, match="null"):
+        lighttfr.encode({"x": pa.array([large, None])})
+    for values in ([large, None], [[large], None, [1]]):
+        target = io.BytesIO()
+        lighttfr.save(target, {"x": pa.array(values)})
+        first = next(iter(lighttfr.Reader(io.BytesIO(target.getvalue()))))
+        assert first["x"].tolist() == values[0]
+
+
+def test_a_null_in_a_list_of_pandas_or_polars_is_refused():
+    pd, pl = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    values = [[2**53 + 1, None], [1]]
+    for column in (pd.Series(values, dtype=pd.ArrowDtype(pa.list_(pa.int64()))), pl.Series(values)):
+        with pytest.raises(SchemaError, match="null"):
+            lighttfr.save(io.BytesIO(), {"x": column})

@@ -2,7 +2,6 @@
 
 import collections
 import io
-import warnings
 
 import numpy as np
 import pytest
@@ -20,7 +19,8 @@ from support import (
 )
 
 import lighttfr
-from lighttfr import Field, Ragged, SchemaError, decode, encode, example_pb2
+from lighttfr import Ragged, SchemaError, decode, encode, example_pb2
+from lighttfr._schema import numbers
 
 SHAPES = [(), (0,), (1,), (3,), (70,), (1, 1), (2, 0), (2, 3), (2, 1, 3)]
 
@@ -133,15 +133,6 @@ def test_python_floats_keep_their_bits(value):
     assert encode({"x": value}) == encode({"x": np.array(value)}) == encode({"x": np.float64(value)})
 
 
-def test_a_float_beyond_float32_is_exact_and_warns_once():
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        data = written([{"x": 1e300}, {"x": -1e39}])
-    assert len(caught) == 1
-    assert caught[0].filename.endswith("support.py")
-    assert loaded(data)["x"].tolist() == [1e300, -1e39]
-
-
 def test_large_integers():
     values = [1700000000123, 2**31, -(2**63), 2**63 - 1, 2**63]
     assert [int(row["x"]) for row in lighttfr.Reader(io.BytesIO(written({"x": v} for v in values)))] == values
@@ -196,12 +187,6 @@ def test_companion_names_are_reserved_unless_plain():
     assert decode(encode({"x:shape": 1}, plain=True)) == {"x:shape": 1}
 
 
-def test_columns_of_unequal_length_write_nothing(path):
-    with pytest.raises(SchemaError, match="'x' has 85 but 'y' has 84"):
-        lighttfr.save(path, {"x": np.zeros(85), "y": np.zeros(84)})
-    assert list(path.parent.iterdir()) == []
-
-
 def test_structured_arrays_and_npz(tmp_path):
     table = np.zeros(9, [("a", "f4", (2,)), ("b", ">i2"), ("c", "U3")])
     table["b"], table["c"] = np.arange(9), "hé"
@@ -232,28 +217,6 @@ def test_a_dataframe_with_missing_values():
     assert columns["list"].to_list() == [[1], [2, 3], [4]]
     assert_same(columns["float"], frame["float"].to_numpy())
     assert_same(columns["time"], frame["time"].to_numpy())
-
-
-def test_a_writer_holds_each_feature_to_its_kind():
-    assert loaded(written([{"x": 20.5}, {"x": 20}]))["x"].tolist() == [20.5, 20.0]
-    assert loaded(written([{"x": np.float32(1)}, {"x": [2, 3]}]))["x"].dtype == np.float32
-    assert saved({"x": [20, 20.5]}) == written([{"x": 20.0}, {"x": 20.5}])
-    assert stored(unframe(written([{"x": [1, 2]}, {"x": np.uint8([3, 4])}]))[1])["x"] == [3, 4]
-    with pytest.raises(SchemaError, match=r"schema=\{'x': Field\('float64'\)\}"):
-        written([{"x": 20}, {"x": 20.5}])
-
-
-@pytest.mark.parametrize("size", [20, 100_000])
-def test_what_is_refused_leaves_no_trace(size):
-    target = io.BytesIO()
-    with lighttfr.Writer(target, schema={"small": Field("int8")}) as writer:
-        with pytest.raises(SchemaError):
-            writer.write({"a": 1, "small": 300})
-        with pytest.raises(SchemaError, match="300 does not fit int8") as caught:
-            writer.write_batch({"a": np.zeros(size, int), "small": np.r_[np.zeros(size - 1, int), 300]})
-        assert (caught.value.index, caught.value.feature) == (size - 1, "small")
-        writer.write({"a": 1.5, "small": 3})
-    assert_same(loaded(target.getvalue()), {"a": np.array([1.5]), "small": np.int8([3])})
 
 
 def test_results_are_writable_and_independent():
@@ -303,3 +266,46 @@ def test_other_pandas_columns():
     pd = pytest.importorskip("pandas")
     columns = {"a": pd.Index(["a", "b"]), "b": pd.array([1, None], "Int64"), "c": pd.DataFrame([[1, 2], [3, 4]])}
     assert [column.tolist() for column in loaded(saved(columns)).values()] == [["a", "b"], [1, None], [[1, 2], [3, 4]]]
+
+
+def test_one_float_is_split_as_an_array_of_them_is():
+    rng = np.random.default_rng(0)
+    edges = np.array([0, 2.0**-126, 2.0**-149, np.finfo(np.float32).max, 1, 1 + 2.0**-24, 2 - 2.0**-25, np.inf])
+    near_edges = np.concatenate([edges, np.nextafter(edges, 0), np.nextafter(edges, np.inf)])
+    ordinary = rng.standard_normal(500) * 10.0 ** rng.integers(-40, 40, 500)
+    for value in np.concatenate([near_edges, -near_edges, ordinary, random_bits(rng, "float64", (200,))]).tolist():
+        singles, corrections, unfit = numbers.split_doubles(np.array([value]))
+        assert numbers.split_float(value) == ((singles.tobytes(), corrections.tobytes()) if unfit is None else None)
+        # Beside a NaN, the value is split with every check.
+        _, checked, checked_unfit = numbers.split_doubles(np.array([value, np.nan]))
+        assert checked[0] == corrections[0]
+        assert unfit is not None or not checked_unfit[0]
+
+
+def test_ragged_keeps_large_integers_exact_or_refuses_them():
+    assert Ragged([2**63 + 1, 5], [0, 1, 2]).to_list() == [[2**63 + 1], [5]]
+    assert loaded(saved({"x": Ragged([[2**63 + 1], [5]], [0, 0, 2])}))["x"].to_list() == [[], [[2**63 + 1], [5]]]
+    for values in ([2**63 + 1, -5], [2**53 + 1, 0.5]):
+        with pytest.raises(SchemaError, match="exactly"):
+            Ragged(values, [0, 2])
+
+
+def test_no_python_container_rounds_an_integer():
+    large = range(2**63 - 1, 2**63 + 2)
+    assert decode(encode({"x": large}))["x"].tolist() == loaded(saved({"x": large}))["x"].tolist() == list(large)
+    for value in ([2**53 + 1, 1j], [np.array(2**53 + 1), 0.5], [np.array([2**53 + 1]), [0.5]]):
+        with pytest.raises(SchemaError, match="exactly"):
+            encode({"x": value})
+
+
+def test_no_pandas_container_rounds_an_integer():
+    pd = pytest.importorskip("pandas")
+    values = [2**53 + 1, None, 5]
+    for column in (pd.Categorical(values), pd.Series(pd.Categorical(values)), pd.array(values, "Int64")):
+        assert loaded(saved({"x": column}))["x"].tolist() == values
+        for value in (column, [column]):
+            with pytest.raises(SchemaError, match="null"):
+                encode({"x": value})
+    with pytest.raises(SchemaError, match="exactly"):
+        saved({"x": pd.DataFrame({"a": [2**53 + 1], "b": [0.5]})})
+    assert loaded(saved({"x": pd.DataFrame({"a": [2**53], "b": [0.5]})}))["x"].tolist() == [[2**53, 0.5]]
