@@ -159,7 +159,7 @@ def _from_sequence(items: Sequence[Any], steps: bool) -> Value:
         return _from_strings(items)
     array = _as_numeric_array(items)
     if array is not None:
-        return _as_part(array)
+        return Value(dtypes.name_of(array.dtype), array)
     return _from_parts([_as_part(item) for item in items], steps)
 
 
