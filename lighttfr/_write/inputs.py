@@ -297,7 +297,9 @@ def _are_like_scalars(types: set[type]) -> bool:
     if types == {int, float}:
         return True
     # NumPy counts timedelta64 among the integers.
-    return len(types) == 1 and all(issubclass(kind, _SCALARS) and kind is not np.timedelta64 for kind in types)
+    if len(types) != 1 or np.timedelta64 in types:
+        return False
+    return issubclass(next(iter(types)), _SCALARS)
 
 
 def _have_one_numeric_dtype(arrays: list[Array]) -> bool:
