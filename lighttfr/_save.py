@@ -11,7 +11,8 @@ from ._records.compression import choose
 from ._records.names import Shard, split_suffix
 from ._records.sources import Target
 from ._schema.field import Schema
-from ._writer import Encoding, Writer
+from ._write.encoder import Encoder
+from ._writer import Writer
 
 
 def save(
@@ -50,7 +51,7 @@ def save(
     is_stream = hasattr(path, "write")
     targets = [path] if shards is None else shard_paths(path, shards, compression=compression)  # type: ignore[arg-type]
     try:
-        batch = Encoding(schema, encoding, plain, max_record_size).batch(columns)
+        batch = Encoder(schema, encoding, plain, max_record_size).batch(columns)
         with ExitStack() as cleanup:
             sinks = []
             for number, target in enumerate(targets):

@@ -13,7 +13,8 @@ from ._records.buffer import check_flush_seconds
 from ._records.rolling import Limits, RollingSink
 from ._records.rolling_buffer import RollingBuffer
 from ._schema.field import Schema
-from ._writer import Encoding, ExampleWriter
+from ._write.encoder import Encoder
+from ._writer import ExampleWriter
 
 
 class ShardWriter(ExampleWriter):
@@ -50,10 +51,10 @@ class ShardWriter(ExampleWriter):
         if keep_bytes is not None and not keep_bytes > 0:
             raise ValueError(f"keep_bytes must be positive; got {keep_bytes!r}")
         check_flush_seconds(flush_seconds)
-        encoders = Encoding(schema, encoding, plain, max_record_size)
-        self._shards = RollingSink(path, limits, compression, compression_level, encoders.learn)
+        encoder = Encoder(schema, encoding, plain, max_record_size)
+        self._shards = RollingSink(path, limits, compression, compression_level, encoder.commit_existing)
         self._rolling = RollingBuffer(self._shards, on_shard, keep_bytes, flush_seconds)
-        super().__init__(self._rolling, encoders)
+        super().__init__(self._rolling, encoder)
 
     def write(self, example: Mapping[str, Any]) -> None:
         """As in `Writer`. If `on_shard` fails, its error is raised after the record is written."""

@@ -7,20 +7,18 @@ from ._bytes import Array
 from ._errors import SchemaError
 from ._read.decoder import Decoder, names_in
 from ._read.examples import to_example
-from ._records.framing import MAX_RECORD_SIZE
 from ._schema.field import Schema, check_present
 from ._schema.ragged import Ragged
 from ._schema.values import as_value
 from ._wire import tensor
-from ._write.plan import WritePlanner
-from ._write.record import RecordEncoder
+from ._write.encoder import Encoder
 
 
 def encode(
     example: Mapping[str, Any], *, schema: Schema | None = None, encoding: str | None = None, plain: bool = False
 ) -> bytes:
     """One example as the payload that a `Writer` with these options would store."""
-    return RecordEncoder(WritePlanner(schema, encoding, plain), MAX_RECORD_SIZE).encode(example)
+    return Encoder(schema, encoding, plain).encode(example)
 
 
 def decode(

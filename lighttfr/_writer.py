@@ -13,12 +13,9 @@ from ._errors import TFRecordError, locate, warn
 from ._records.append import open_sink
 from ._records.buffer import WriteBuffer, check_flush_seconds
 from ._records.framing import check_size, size_limit
-from ._records.scan import Block
 from ._records.sources import Target
 from ._schema.field import Schema
-from ._write.block import Batch
-from ._write.plan import WritePlanner
-from ._write.record import RecordEncoder
+from ._write.encoder import Encoder
 
 _Self = TypeVar("_Self", bound="BaseWriter")
 
@@ -104,35 +101,14 @@ def _flat_bytes(payload: Any) -> bytes:
         raise TypeError(f"a payload is bytes, not {type(payload).__name__}; {advice}") from None
 
 
-class Encoding:
-    """The encoders of one writer, which share what they have learnt of each feature's kind."""
-
-    def __init__(
-        self,
-        schema: Schema | None = None,
-        encoding: str | None = None,
-        plain: bool = False,
-        max_record_size: int | None = None,
-    ) -> None:
-        self._limit = size_limit(max_record_size)
-        self._planner = WritePlanner(schema, encoding, plain)
-        self.records = RecordEncoder(self._planner, self._limit)
-
-    def learn(self, block: Block) -> None:
-        self._planner.commit_existing(block)
-
-    def batch(self, columns: Any) -> Batch:
-        return Batch(columns, self._planner, self.records, self._limit)
-
-
 class ExampleWriter(BaseWriter):
     """The base of `Writer` and `ShardWriter`: it encodes examples and columns into a buffer."""
 
-    def __init__(self, buffer: WriteBuffer, encoding: Encoding, atomic: bool = False) -> None:
+    def __init__(self, buffer: WriteBuffer, encoder: Encoder, atomic: bool = False) -> None:
         super().__init__(buffer, atomic)
-        self._encoding = encoding
-        # Bound once, to save `write` the lookups.
-        self._encode = encoding.records.encode
+        self._encoder = encoder
+        # Bound once, to save `write` a lookup.
+        self._encode = encoder.encode
 
     def write(self, example: Mapping[str, Any]) -> None:
         """Add one record. If it is refused, nothing is written and the writer stays usable."""
@@ -148,7 +124,7 @@ class ExampleWriter(BaseWriter):
         with self._buffer.guard:
             self._buffer.check_open()
             try:
-                encoded = self._encoding.batch(columns).encode_all_or_nothing()
+                encoded = self._encoder.batch(columns).encode_all_or_nothing()
             except TFRecordError as error:
                 raise locate(error, path=self._buffer.path) from None
             self._buffer.write_all(encoded)
@@ -184,6 +160,6 @@ class Writer(ExampleWriter):
         flush_seconds: float | None = None,
     ) -> None:
         check_flush_seconds(flush_seconds)
-        encoders = Encoding(schema, encoding, plain, max_record_size)
-        sink = open_sink(target, mode, compression, compression_level, atomic=atomic, inspect=encoders.learn)
-        super().__init__(WriteBuffer(sink, flush_seconds), encoders, atomic)
+        encoder = Encoder(schema, encoding, plain, max_record_size)
+        sink = open_sink(target, mode, compression, compression_level, atomic=atomic, inspect=encoder.commit_existing)
+        super().__init__(WriteBuffer(sink, flush_seconds), encoder, atomic)

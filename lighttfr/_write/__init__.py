@@ -1,5 +1,6 @@
 """From what users hand us to payloads.
 
+    encoder  `Encoder`, the one object that the public classes use; it joins the modules below
     inputs   examples and columns of any type, as names and `Value`s
     plan     how each feature is stored: its dtype, its encoding and its kind of list, which may never change
     lists    a value or a column, stored by its plan, as flat lists and companions
