@@ -75,6 +75,10 @@ class TFRecordWarning(UserWarning):
     """The work went on, but something happened that you should know of."""
 
 
+class WideningWarning(TFRecordWarning):
+    """A feature's type became wider in the middle of a pass."""
+
+
 @dataclass(frozen=True)
 class Loss:
     """A gap in a file: `size` bytes from `offset` that were skipped, and the `cause`."""

@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple
 
 from . import TFRecordError, TFRecordWarning, Writer
 from ._errors import require
+from ._records.names import natural_order
 
 __all__ = ["convert_folder", "read_folder"]
 
@@ -22,6 +23,8 @@ _IMAGES_IN_MEMORY = 64
 
 
 class _File(NamedTuple):
+    """An image file, and the class that it belongs to."""
+
     path: Path
     class_folder: Path
     label: int
@@ -30,7 +33,7 @@ class _File(NamedTuple):
 def read_folder(
     folder: str | os.PathLike[str], *, labels: Mapping[str, int] | None = None, resize: tuple[int, int] | None = None
 ) -> Iterator[dict[str, Any]]:
-    """An example for each image, in order of class and file name. Needs Pillow.
+    """An example for each image, class by class, and in natural order of file name within each. Needs Pillow.
 
     labels: the number of each class. By default the sorted names of the subfolders count from 0.
     resize: `(width, height)`. Images are turned upright, scaled, and stored as JPEG if they were one, else as PNG.
@@ -62,10 +65,12 @@ def convert_folder(
 
 def _list_images(folder: Path, labels: Mapping[str, int] | None) -> list[_File]:
     entries = _visible(folder)
-    classes = [entry for entry in entries if entry.is_dir()]
+    # Labels count in plain string order, "10" before "2", as Keras and torchvision number their classes.
+    classes = sorted((entry for entry in entries if entry.is_dir()), key=lambda entry: entry.name)
     if labels is None:
         labels = {entry.name: number for number, entry in enumerate(classes)}
-    images, others = [], [entry for entry in entries if not entry.is_dir()]
+    images = []
+    others = [entry for entry in entries if not entry.is_dir()]
     for class_folder in classes:
         label = labels.get(class_folder.name)
         if label is None:
@@ -86,7 +91,7 @@ def _list_images(folder: Path, labels: Mapping[str, int] | None) -> list[_File]:
 
 
 def _visible(folder: Path) -> list[Path]:
-    names = sorted(os.listdir(folder))
+    names = sorted(os.listdir(folder), key=natural_order)
     return [folder / name for name in names if not name.startswith(".") and name not in ("__MACOSX", "Thumbs.db")]
 
 

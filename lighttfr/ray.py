@@ -19,6 +19,8 @@ import numpy as np
 
 from . import Field, Ragged, Reader, SchemaError, TFRecordError, Writer
 from ._errors import require
+from ._records.compression import SUFFIXES, choose, suffix_of
+from ._records.files import is_url
 
 if not TYPE_CHECKING:
     require("ray.data", "ray")
@@ -39,7 +41,8 @@ _BATCH_BYTES = 16 << 20
 _SPREAD = 200
 _LEAST_TASK_BYTES = 8 << 20
 _MOST_TASK_BYTES = 128 << 20
-_SHARD = re.compile(r"part-\d{19}-\d{6,}\.tfrecord(\.gz|\.zz)?")
+_WRITTEN_SUFFIXES = "|".join(re.escape(suffix_of(compression)) for compression in SUFFIXES.values())
+_SHARD = re.compile(rf"part-\d{{19}}-\d{{6,}}\.tfrecord({_WRITTEN_SUFFIXES})?")
 
 
 def read_tfrecords(
@@ -175,7 +178,7 @@ class _TFRecordDatasink(Datasink[str | None]):
     """A shard appears whole or not at all, and is named after its task, so a retry replaces it."""
 
     def __init__(self, path: str, mode: str, options: dict[str, Any]) -> None:
-        self._folder = path if "://" in path else os.path.abspath(os.path.expanduser(path))
+        self._folder = path if is_url(path) else os.path.abspath(os.path.expanduser(path))
         self._filesystem, self._location = fsspec.core.url_to_fs(self._folder)
         self._filesystem.makedirs(self._location, exist_ok=True)
         earlier = [name for name in self._names() if _SHARD.fullmatch(name)]
@@ -212,7 +215,7 @@ class _TFRecordDatasink(Datasink[str | None]):
             self._remove(name for name in self._names() if self._prefix in name)
 
     def _shard_name(self, task: int) -> str:
-        suffix = {"gzip": ".gz", "zlib": ".zz"}.get(str(self._options.get("compression")).lower(), "")
+        suffix = suffix_of(choose(self._options.get("compression"), None))
         return f"{self._prefix}{task:06}.tfrecord{suffix}"
 
     def _path(self, name: str) -> str:

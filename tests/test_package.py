@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -34,7 +35,10 @@ MAY_IMPORT = {
     "_write": {*BASE, "_records", "_wire", "_schema"},
     "_read": {*BASE, "_records", "_wire", "_schema"},
 }
-ON_TOP = {*PUBLIC, "compat"} - {""}
+ADAPTERS = {*PUBLIC, "compat"} - {""}
+# From the bottom: the layers of MAY_IMPORT, the public classes, _convert, the command line. An adapter may call any
+# private layer. _convert uses the public classes, _errors and _records, and the two adapters that read its formats.
+CONVERT_MAY_IMPORT = {*lighttfr.__all__, "_errors", "_records", "arrow", "images"}
 
 
 def tree(name):
@@ -53,7 +57,7 @@ def test_the_public_names_are_pinned_and_in_the_reference(module):
 
 def test_nothing_else_is_public():
     modules = {path.stem for path in PACKAGE.iterdir() if not path.name.startswith("_")}
-    assert modules == {*ON_TOP, "example_pb2", "py"}
+    assert modules == {*ADAPTERS, "example_pb2", "py"}
     assert {name for name in vars(lighttfr) if not name.startswith("_")} - modules == set(lighttfr.__all__)
 
 
@@ -80,15 +84,27 @@ def test_imports_run_one_way():
         layer, imported = path.relative_to(PACKAGE).parts[0].removesuffix(".py"), set(imported_by(path))
         if layer in MAY_IMPORT:
             assert imported <= MAY_IMPORT[layer], path
-        elif layer not in {*ON_TOP, "__main__"}:
-            assert not imported & ON_TOP, path
+        elif layer == "_convert":
+            assert imported <= CONVERT_MAY_IMPORT, path
+        elif layer in ("arrow", "images"):
+            assert not imported & {"_convert", "cli"}, path
+        elif layer in ADAPTERS:
+            assert "cli" not in imported, path
+        elif layer != "__main__":
+            assert not imported & {*ADAPTERS, "_convert"}, path
+
+
+def test_convert_knows_nothing_of_the_command_line():
+    for path in (PACKAGE / "_convert").glob("*.py"):
+        found = re.findall(r"argparse|sys\.std|\bprint\(|[ \"]--[a-z]+\b(?!-->)", path.read_text("utf-8"))
+        assert found == [], path
 
 
 def test_importing_loads_nothing_optional():
     script = "import sys, lighttfr; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     heavy = {"google.protobuf", "crc32c", "fsspec", "pyarrow", "pandas", "torch", "PIL", "ml_dtypes"}
-    assert not loaded & (heavy | {f"lighttfr.{name}" for name in ON_TOP})
+    assert not loaded & (heavy | {f"lighttfr.{name}" for name in (*ADAPTERS, "_convert")})
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,32 @@
-"""The commands, their options and their help."""
+"""The commands, their options and their help.
+
+A command is named after the function that runs it, and each option of `convert` is stored under the keyword that the
+library has for it. The values of options are parsed in `_option_values`.
+"""
 
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from .. import __version__
-from . import _look, _upkeep
+from .._convert.formats import FILE_FORMATS, SOURCE_FORMATS
+from . import _commands
 from . import _option_values as values
-from ._convert import convert
-from ._formats import FILE_FORMATS
 from ._preview import preview
 from ._terminal import UsageError
 
+# Every other flag is its keyword with dashes.
+_FLAGS = {"source_format": "--from", "target_format": "--to"}
+
+
+def flag_of(keyword: str) -> str:
+    """The flag for one of the library's keywords."""
+    return _FLAGS.get(keyword, "--" + keyword.replace("_", "-"))
+
 
 class _Parser(ArgumentParser):
+    """A parser that raises `UsageError` where argparse would print its usage and exit."""
+
     def __init__(self, **options: Any) -> None:
         # An abbreviation that works today would break with the next option.
         super().__init__(allow_abbrev=False, formatter_class=RawDescriptionHelpFormatter, **options)
@@ -41,33 +54,33 @@ def build_parser() -> ArgumentParser:
         command.set_defaults(run=run)
         return command
 
-    command = add(_look.info, "describe the files and their features", "train.tfrecord --stats")
+    command = add(_commands.info, "describe the files and their features", "train.tfrecord --stats")
     command.add_argument("--stats", action="store_true", help="add the min, max and mean of numeric features")
     command.add_argument("--json", action="store_true", help="print JSON")
 
-    add(_look.count, "print the number of records", "'train-*.tfrecord'")
+    add(_commands.count, "print the number of records", "'train-*.tfrecord'")
 
-    command = add(_look.head, "show the first records, abridged", "train.tfrecord -n 2 --features image,label")
+    command = add(_commands.head, "show the first records, abridged", "train.tfrecord -n 2 --features image,label")
     _add_selection(command, 5)
 
-    command = add(_look.cat, "print records in full, as JSON Lines", "train.tfrecord --features label | jq .label")
+    command = add(_commands.cat, "print records in full, as JSON Lines", "train.tfrecord --features label | jq .label")
     _add_selection(command, None)
     command.add_argument("--follow", action="store_true", help="go on printing records as a collector flushes them")
 
-    command = add(_look.schema, "print the inferred schema as Python", "train.tfrecord", "train.tfrecord --tf")
+    command = add(_commands.schema, "print the inferred schema as Python", "train.tfrecord", "train.tfrecord --tf")
     _add_selection(command, None, "stop inferring after about N records")
     command.add_argument("--tf", action="store_true", help="print a module that parses the records with TensorFlow")
 
-    add(_upkeep.verify, "check every checksum, and say what is lost and where", "train@10")
+    add(_commands.verify, "check every checksum, and say what is lost and where", "train@10")
 
-    command = add(_upkeep.repair, "copy the intact records to a new file", "damaged.tfrecord mended.tfrecord")
+    command = add(_commands.repair, "copy the intact records to a new file", "damaged.tfrecord mended.tfrecord")
     _add_target(command, "target")
 
-    command = add(_upkeep.index, "write a DALI-style index for each file", "'train-*.tfrecord'")
+    command = add(_commands.index, "write a DALI-style index for each file", "'train-*.tfrecord'")
     _add_target(command, "-o", "--output", help="a file, a folder or - (default: each file's name plus .idx)")
 
     command = add(
-        convert,
+        _commands.convert,
         "convert between TFRecord, .npz, .npy, JSON Lines and Parquet, or from a folder of images",
         "arrays.npz train.tfrecord",
         "train.tfrecord train.parquet",
@@ -101,19 +114,20 @@ def _add_features(command: ArgumentParser) -> None:
 def _add_convert_options(command: ArgumentParser) -> None:
     _add_target(command, "target")
     by_suffix = "(default: by suffix)"
-    command.add_argument("--from", dest="source_format", choices=[*FILE_FORMATS, "images"], help=by_suffix)
+    command.add_argument("--from", dest="source_format", choices=SOURCE_FORMATS, help=by_suffix)
     command.add_argument("--to", dest="target_format", choices=FILE_FORMATS, help=by_suffix)
     _add_features(command)
     command.add_argument("--name", help="the feature that a .npy source becomes (default: the file's name)")
 
     group = command.add_argument_group("for a TFRecord target")
-    group.add_argument("--compression", type=str.lower, choices=["none", "gzip", "zlib"], help=by_suffix)
+    compressions = ["none", "gzip", "zlib"]
+    group.add_argument("--compression", type=str.lower, choices=compressions, default="infer", help=by_suffix)
     group.add_argument("--compression-level", type=values.whole_number(0, 9), metavar="0-9", help="(default: 6)")
     sharding = group.add_mutually_exclusive_group()
     sharding.add_argument("--shards", type=values.whole_number(1, 99_999), metavar="N", help="write N even shards")
     size = "write shards of at most this size before compression, such as 200MB"
     sharding.add_argument("--max-size", type=values.byte_count, metavar="SIZE", help=size)
-    group.add_argument("--shuffle", action="store_true", default=None, help="put all records in random order")
+    group.add_argument("--shuffle", action="store_true", help="put all records in random order")
     split = "deal records at random into files such as TARGET-train.tfrecord"
     group.add_argument("--split", type=values.shares, metavar="NAME=SHARE,...", help=split)
     seed = "for --shuffle and --split (default: 0)"

@@ -1,4 +1,7 @@
-"""What the text of an option means."""
+"""From the text of an option to its value.
+
+Each function is an argparse `type`. It raises `ArgumentTypeError`, so that argparse adds the flag to the message.
+"""
 
 import json
 import math
@@ -8,6 +11,11 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from .._convert.distribute import check_split
+from .._convert.errors import InvalidSplitError, OptionError
+
+_POWERS = {None: 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
 def whole_number(least: int, most: float = math.inf) -> Callable[[str], int]:
@@ -25,8 +33,13 @@ def names(text: str) -> list[str]:
 
 
 def byte_count(text: str) -> int:
+    """Such as "200MB", in powers of 1000, or "1GiB", in powers of 1024."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", text.lower())
-    size = match and int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
+    size = 0
+    if match:
+        number, prefix, is_binary = match.groups()
+        base = 1024 if is_binary else 1000
+        size = int(float(number) * base ** _POWERS[prefix])
     if not size:
         raise ArgumentTypeError(f"expected a size such as 200MB or 1GiB; got {text!r}")
     return size
@@ -41,14 +54,17 @@ def image_size(text: str) -> tuple[int, int]:
 
 def shares(text: str) -> dict[str, float]:
     parts = _assignments(text, float, "train=0.8,val=0.1,test=0.1")
-    if not all(re.fullmatch(r"[\w-]+", name) and share > 0 for name, share in parts.items()):
-        raise ArgumentTypeError(f"each split needs a plain name and a share above 0; got {text!r}")
-    if not any(math.isclose(sum(parts.values()), whole, rel_tol=0.001) for whole in (1, 100)):
-        raise ArgumentTypeError(f"the shares must add up to 1 or to 100, not to {sum(parts.values()):g}")
+    try:
+        check_split(parts)
+    except InvalidSplitError as error:
+        raise ArgumentTypeError(f"{error}; got {text!r}") from None
+    except OptionError as error:
+        raise ArgumentTypeError(str(error)) from None
     return parts
 
 
 def labels(text: str) -> dict[str, int]:
+    """Such as "cat=0,dog=1", or the name of a JSON file with such an object."""
     if "=" in text and not os.path.exists(text):
         return _assignments(text, int, "cat=0,dog=1")
     try:
@@ -61,8 +77,12 @@ def labels(text: str) -> dict[str, int]:
 
 
 def _assignments(text: str, parse: Callable[[str], Any], example: str) -> dict[str, Any]:
+    """A list of the form "name=value,name=value"."""
+    pairs = []
     try:
-        pairs = [(name.strip(), parse(value)) for name, value in (item.split("=") for item in text.split(","))]
+        for item in text.split(","):
+            name, value = item.split("=")
+            pairs.append((name.strip(), parse(value)))
     except ValueError:
         raise ArgumentTypeError(f"expected a list such as {example}; got {text!r}") from None
     return _without_repeats(pairs)

@@ -1,4 +1,8 @@
-"""Finding the images and the object-detection boxes of an example."""
+"""Finding the images and the object-detection boxes of an example, for the preview page.
+
+A record does not say which features are images, so they are recognised: bytes by their signature, arrays by their dtype
+and shape, and boxes by the names that the Object Detection API and TFDS give them.
+"""
 
 import base64
 import io
@@ -7,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._convert.text import image_format
 from .._errors import require
-from ._describe import image_format
 
 _LONGEST_SIDE = 480
 _MOST_FRAMES = 8
@@ -19,7 +23,7 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 class Picture(NamedTuple):
-    """`url` holds a small copy, and is empty where there is nothing to show. The size is the original's."""
+    """An image for the page. `url` holds a small copy, or is empty if there is none. The size is the original's."""
 
     url: str
     width: int
@@ -28,7 +32,7 @@ class Picture(NamedTuple):
 
 
 class Box(NamedTuple):
-    """Edges as fractions of the picture."""
+    """A labelled bounding box, with its edges as fractions of the picture."""
 
     left: float
     top: float
@@ -38,7 +42,7 @@ class Box(NamedTuple):
 
 
 def pictures_in(value: Any) -> list[Picture]:
-    """Of many frames, a few from first to last."""
+    """The pictures in a feature's value. Of many frames, a few are taken evenly from first to last."""
     frames = _frames(value)
     chosen = np.linspace(0, len(frames) - 1, min(len(frames), _MOST_FRAMES)).round().astype(int)
     return [_picture(frames[i], f"[{i}] " if len(frames) > 1 else "") for i in chosen]
@@ -52,6 +56,7 @@ def blank_picture(example: dict[str, Any]) -> Picture:
 
 
 def boxes_in(example: dict[str, Any], width: int, height: int) -> list[Box]:
+    """The first set of boxes in an example, for a picture of this size."""
     for corners, label_names in _box_layouts(example):
         # Fractions may stray a little past the edge; anything larger counts pixels.
         if np.nan_to_num(corners).max(initial=0) > 2:
@@ -63,7 +68,7 @@ def boxes_in(example: dict[str, Any], width: int, height: int) -> list[Box]:
 
 
 def _box_layouts(example: dict[str, Any]) -> Iterator[tuple[Any, list[str]]]:
-    """Rows of `_CORNERS`, and the features that may name them."""
+    """Each set of boxes as rows of `_CORNERS`, with the features that may hold their labels, best first."""
     for name in example:
         stem, found, rest = name.rpartition("bbox")
         if found and rest == "/xmin":  # The Object Detection API
@@ -82,6 +87,7 @@ def _numbers(value: Any) -> Any:
 
 
 def _labels(example: dict[str, Any], names: list[str], count: int) -> list[str]:
+    """A label for each of `count` boxes, from the first of the features `names` that has one for it."""
     labels = [""] * count
     for name in reversed(names):
         values = np.array(example.get(name, []), object).reshape(-1).tolist()
@@ -92,21 +98,29 @@ def _labels(example: dict[str, Any], names: list[str], count: int) -> list[str]:
 
 
 def _frames(value: Any) -> Any:
-    """Encoded images, or arrays of height, width and channels."""
+    """The images in a value: encoded ones, or arrays of height, width and channels. Empty if it holds none."""
     if isinstance(value, bytes):
         return [value] if image_format(value) else []
     if not isinstance(value, np.ndarray):
         return []
     if value.dtype == object:
-        return list(value.flat) if any(isinstance(item, bytes) and image_format(item) for item in value.flat) else []
+        has_image = any(isinstance(item, bytes) and image_format(item) for item in value.flat)
+        return list(value.flat) if has_image else []
     if value.dtype != np.uint8 or not 2 <= value.ndim <= 4:
         return []
-    if value.ndim > 2 and value.shape[-1] not in _CHANNELS and value.shape[-3] in _CHANNELS:
-        value = np.moveaxis(value, -3, -1)
-    elif value.ndim == 2 or value.shape[-1] not in _CHANNELS:
-        value = value[..., None]
-    frames = value[None] if value.ndim == 3 else value
-    return frames if frames.ndim == 4 and min(frames.shape[1:3]) >= _SMALLEST_ARRAY_SIDE else []
+    pixels = _channels_last(value)
+    frames = pixels[None] if pixels.ndim == 3 else pixels
+    if frames.ndim != 4 or min(frames.shape[1:3]) < _SMALLEST_ARRAY_SIDE:
+        return []
+    return frames
+
+
+def _channels_last(pixels: Any) -> Any:
+    if pixels.ndim > 2 and pixels.shape[-1] in _CHANNELS:
+        return pixels
+    if pixels.ndim > 2 and pixels.shape[-3] in _CHANNELS:
+        return np.moveaxis(pixels, -3, -1)
+    return pixels[..., None]
 
 
 def _picture(frame: Any, prefix: str) -> Picture:
@@ -116,13 +130,15 @@ def _picture(frame: Any, prefix: str) -> Picture:
             image = pillow.open(io.BytesIO(frame), formats=[image_format(frame) or "PNG"])
         else:
             image = pillow.fromarray(frame[..., 0] if frame.shape[-1] == 1 else frame)
-        (width, height), is_photo = image.size, image.format in ("JPEG", "MPO")
+        width, height = image.size
+        is_photo = image.format in ("JPEG", "MPO")
         if image.mode.startswith("I"):  # 16-bit depth maps, which a plain conversion would turn white
             levels = np.asarray(image, np.float64)
             image = pillow.fromarray((levels * 255 / max(levels.max(), 1)).astype(np.uint8))
         image = image.convert("RGB" if is_photo else "RGBA")
         image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-        kind, encoded = "jpeg" if is_photo else "png", io.BytesIO()
+        kind = "jpeg" if is_photo else "png"
+        encoded = io.BytesIO()
         image.save(encoded, kind, quality=85)
     except Exception:  # Pillow's decoders have no common error, and one bad image should not cost the page.
         return Picture("", 1, 1, f"{prefix}unreadable image")

@@ -1,4 +1,8 @@
-"""The `preview` command: one page that needs no other file. All text from a source passes through `_text`."""
+"""The `preview` command: a web page of a source's features, their histograms and the first records.
+
+The page has no scripts and needs no other file, so it can be sent to anyone. All text from a source passes through
+`_text`, so none can become markup.
+"""
 
 import html
 from argparse import Namespace
@@ -7,18 +11,22 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from .. import Reader
-from ._columns import Scan, numbers_in
-from ._describe import abridge, type_of
+from .._convert.sources import Sources
+from .._convert.summary import Histogram, describe_sources, histograms
+from .._convert.targets import Targets
+from .._convert.text import counted, printable
 from ._pictures import Box, Picture, blank_picture, boxes_in, pictures_in
-from ._sources import Sources
-from ._summary import Statistics, Summary, figure
-from ._targets import Targets
-from ._terminal import counted, printable
+from ._tables import fact_rows, feature_rows, figure, value_rows
+from ._terminal import PROGRESS, sources_named, target_named
 
-_BINS = 32
+_VALUE_WIDTH = 100
+# The longer side of a picture on the page, in pixels.
+_SIDE_WITH_BOXES = 360
+_SIDE_OF_FRAME = 150
+_SIDE_ALONE = 224
+# In percent of the tallest bar, so that a bin with a single value still shows.
+_LOWEST_BAR = 1.5
 _HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -44,27 +52,31 @@ article { border: 1px solid var(--line); border-radius: 6px; padding: 1rem; marg
 
 
 def preview(arguments: Namespace) -> None:
-    with Sources(arguments.sources) as sources, Targets(arguments.force, arguments.sources) as targets:
-        draft = Path(targets.add(arguments.output))
+    locations = sources_named(arguments.sources)
+    with Sources(locations) as sources, Targets(arguments.force, protected=locations) as targets:
+        draft = Path(targets.add(target_named(arguments.output)))
         with draft.open("w", encoding="utf-8", newline="\n") as page:
             page.writelines(f"{part}\n" for part in _page(sources, arguments.records, arguments.features))
 
 
 def _page(sources: Sources, records: int, features: list[str] | None) -> Iterator[str]:
-    summary = Summary(sources, statistics=True, features=features)
-    title = _text(Path(summary.files[0][0]).name)
-    yield f"{_HEAD}\n<title>{title}</title>\n<h1>{title}</h1>\n{_table(summary.facts())}"
-    if not summary.features:
+    """The parts of the page, in order."""
+    description = describe_sources(sources, stats=True, features=features, progress=PROGRESS)
+    title = _text(Path(description["files"][0]["path"]).name)
+    yield f"{_HEAD}\n<title>{title}</title>\n<h1>{title}</h1>\n{_table(fact_rows(description))}"
+    if not description["features"]:
         return
-    header, *rows = summary.feature_rows(statistics=True)
+    header, *rows = feature_rows(description, stats=True)
     yield f"<h2>Features</h2>\n{_table(rows, header)}"
-    if histograms := _histograms(sources, summary):
-        yield f'<h2>Histograms</h2>\n<div class="row">{"".join(map(_Histogram.to_html, histograms))}</div>'
+    if found := histograms(sources, description, features, PROGRESS):
+        charts = "".join(_chart(name, histogram) for name, histogram in found.items())
+        yield f'<h2>Histograms</h2>\n<div class="row">{charts}</div>'
     yield "<h2>First records</h2>"
     with Reader(sources.rewound(), features=features) as reader:
         for index, example in enumerate(islice(reader, records)):
-            values = [(name, type_of(value), abridge(value, 100)) for name, value in example.items()]
-            yield f"<article><h3>Record {index}</h3>\n{''.join(_galleries(example))}{_table(values)}</article>"
+            galleries = "".join(_galleries(example))
+            values = _table(value_rows(example, _VALUE_WIDTH))
+            yield f"<article><h3>Record {index}</h3>\n{galleries}{values}</article>"
 
 
 def _text(text: str) -> str:
@@ -78,61 +90,48 @@ def _table(rows: Sequence[Sequence[str]], header: Sequence[str] = ()) -> str:
     return f'<div class="table"><table>{body}</table></div>'
 
 
-class _Histogram:
-    def __init__(self, name: str, statistics: Statistics) -> None:
-        self.name, self._low, self._high = name, statistics.low, statistics.high
-        # Each bin of integers covers equally many of them, or some bins would stand out for no reason.
-        self._step = (self._high - self._low) // _BINS + 1 if isinstance(self._low + self._high, int) else None
-        bins = (self._high - self._low) // self._step + 1 if self._step else _BINS if self._high > self._low else 1
-        self._counts = np.zeros(bins, np.int64)
-
-    def add(self, values: Any) -> None:
-        if self._step:
-            places = (values.astype(np.uint64) - np.uint64(self._low % 2**64)) // np.uint64(self._step)
-        else:
-            # Halves, since the distance between two doubles can overflow.
-            halves, span = values[np.isfinite(values)].astype(np.float64) / 2, self._high / 2 - self._low / 2
-            places = (halves - self._low / 2) / (span or 1) * _BINS
-        bins = len(self._counts)
-        self._counts += np.bincount(places.clip(0, bins - 1).astype(np.intp), minlength=bins)
-
-    def to_html(self) -> str:
-        bars, step = [], self._step or self._high / _BINS - self._low / _BINS
-        for place, count in enumerate(self._counts.tolist()):
-            if count:
-                height = max(100 * count / self._counts.max(), 1.5)
-                shape = f'x="{place + 0.05}" y="{100 - height:.1f}" width="0.9" height="{height:.1f}"'
-                tip = f"from {figure(self._low + place * step)}: {counted(count, 'value')}"
-                bars.append(f"<rect {shape}><title>{tip}</title></rect>")
-        return (
-            f'<figure class="histogram"><figcaption>{_text(self.name)}</figcaption>'
-            f'<svg viewBox="0 0 {len(self._counts)} 100" preserveAspectRatio="none">{"".join(bars)}</svg>'
-            f"<small><span>{figure(self._low)}</span><span>{figure(self._high)}</span></small></figure>\n"
-        )
-
-
-def _histograms(sources: Sources, summary: Summary) -> list[_Histogram]:
-    """A second pass, now that the ranges are known."""
-    features = summary.features.items()
-    found = {name: _Histogram(name, feature.statistics) for name, feature in features if feature.statistics.finite}
-    for columns in Scan(sources, summary.selected) if found else ():
-        for name in columns.keys() & found.keys():
-            for values in numbers_in(columns[name]):
-                found[name].add(values)
-    return list(found.values())
+def _chart(name: str, histogram: Histogram) -> str:
+    """A histogram as an SVG that is one unit wide for each bin, and 100 high."""
+    counts = histogram.counts.tolist()
+    bars = []
+    for place, count in enumerate(counts):
+        if count:
+            height = max(100 * count / max(counts), _LOWEST_BAR)
+            shape = f'x="{place + 0.05}" y="{100 - height:.1f}" width="0.9" height="{height:.1f}"'
+            tip = f"from {figure(histogram.low + place * histogram.width)}: {counted(count, 'value')}"
+            bars.append(f"<rect {shape}><title>{tip}</title></rect>")
+    return (
+        f'<figure class="histogram"><figcaption>{_text(name)}</figcaption>'
+        f'<svg viewBox="0 0 {len(counts)} 100" preserveAspectRatio="none">{"".join(bars)}</svg>'
+        f"<small><span>{figure(histogram.low)}</span><span>{figure(histogram.high)}</span></small></figure>\n"
+    )
 
 
 def _galleries(example: dict[str, Any]) -> Iterator[str]:
+    """A row of pictures for each feature that has any. The record's boxes are drawn on one of them."""
     galleries = {name: pictures for name, value in example.items() if (pictures := pictures_in(value))}
-    single = [name for name, pictures in galleries.items() if len(pictures) == 1]
-    boxed = next((name for name in ("image/encoded", "image") if name in single), single[0] if single else None)
     if not galleries and boxes_in(example, 1, 1):
-        galleries, boxed = {"boxes": [blank_picture(example)]}, "boxes"
+        galleries = {"boxes": [blank_picture(example)]}
+    boxed_feature = _boxed_feature(galleries)
     for name, pictures in galleries.items():
-        boxes = boxes_in(example, pictures[0].width, pictures[0].height) if name == boxed else []
-        side = 360 if boxes else 150 if len(pictures) > 1 else 224
+        boxes = boxes_in(example, pictures[0].width, pictures[0].height) if name == boxed_feature else []
+        if boxes:
+            side = _SIDE_WITH_BOXES
+        elif len(pictures) > 1:
+            side = _SIDE_OF_FRAME
+        else:
+            side = _SIDE_ALONE
         figures = "".join(_figure(picture, boxes, side) for picture in pictures)
         yield f'<small>{_text(name)}</small><div class="row">{figures}</div>\n'
+
+
+def _boxed_feature(galleries: dict[str, list[Picture]]) -> str | None:
+    """The feature that the boxes belong to: a single picture, with a customary name if there is one."""
+    single = [name for name, pictures in galleries.items() if len(pictures) == 1]
+    for name in ("image/encoded", "image"):
+        if name in single:
+            return name
+    return single[0] if single else None
 
 
 def _figure(picture: Picture, boxes: list[Box], side: int) -> str:

@@ -1,86 +1,87 @@
-"""Talking to a person. Every line passes through `printable`, so no file can send the terminal a control code."""
+"""The standard streams: what "-" stands for, printing, and progress bars.
+
+Every line passes through `printable`, so no file can send the terminal a control code.
+"""
 
 import importlib.util
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
+from .._convert.progress import Item, Progress
+from .._convert.sources import Location
+from .._convert.text import printable
 from .._errors import require
 
-_Item = TypeVar("_Item")
+STANDARD_STREAM = "-"
 
 
 class UsageError(Exception):
     """The command line is wrong, whatever the files hold."""
 
 
-def printable(text: str, escape: Callable[[str], str] = ascii) -> str:
-    """`escape` gives the quoted form of one character."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else escape(c)[1:-1] for c in text)
+def sources_named(names: Sequence[str]) -> list[Location]:
+    """The sources for the library, with standard input in place of "-"."""
+    if names.count(STANDARD_STREAM) > 1:
+        raise UsageError("standard input can be named only once")
+    return [sys.stdin.buffer if name == STANDARD_STREAM else name for name in names]
+
+
+def target_named(name: str) -> Location:
+    """The target for the library, with standard output in place of "-"."""
+    return sys.stdout.buffer if name == STANDARD_STREAM else name
 
 
 def say(line: str = "") -> None:
+    """Print a line to standard output."""
     print(printable(line))
 
 
 def tell(line: str) -> None:
-    """Say something beside the output proper."""
+    """Print a line to standard error."""
     print(printable(line), file=sys.stderr)
 
 
-def table(rows: Sequence[Sequence[object]]) -> list[str]:
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+class _ProgressBars(Progress):
+    """Progress as tqdm's bars, if tqdm is installed and standard error is a terminal. A bar appears after a second."""
+
+    def track(self, items: Iterable[Item], records_in: Callable[[Item], int] | None = None) -> Iterator[Item]:
+        if not _shows_bars():
+            yield from items
+            return
+        with _bar(unit=" records", unit_scale=True) as bar:
+            for item in items:
+                yield item
+                bar.update(records_in(item) if records_in else 1)
+
+    @contextmanager
+    def working(self, doing: str) -> Iterator[None]:
+        """Show the time that has passed. A thread updates it, since the step itself never calls back."""
+        if not _shows_bars():
+            yield
+            return
+        done = threading.Event()
+
+        def tick() -> None:
+            with _bar(desc=doing, bar_format="{desc} [{elapsed}]") as bar:
+                while not done.wait(0.5):
+                    bar.update()
+
+        ticker = threading.Thread(target=tick)
+        ticker.start()
+        try:
+            yield
+        finally:
+            done.set()
+            ticker.join()
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+PROGRESS = _ProgressBars()
 
 
-def byte_size(size: int) -> str:
-    for power, unit in ((4, "TB"), (3, "GB"), (2, "MB"), (1, "kB")):
-        if size >= 1000**power:
-            return f"{size / 1000**power:.1f} {unit}"
-    return counted(size, "byte")
-
-
-def progress(items: Iterable[_Item], records_in: Callable[[_Item], int] = lambda _: 1) -> Iterator[_Item]:
-    """Pass items on, and count their records on a terminal."""
-    if not _shows_progress():
-        yield from items
-        return
-    with _bar(unit=" records", unit_scale=True) as bar:
-        for item in items:
-            yield item
-            bar.update(records_in(item))
-
-
-@contextmanager
-def working(doing: str) -> Iterator[None]:
-    """Show on a terminal for how long a call has run that reports no progress of its own."""
-    if not _shows_progress():
-        yield
-        return
-    done = threading.Event()
-
-    def tick() -> None:
-        with _bar(desc=doing, bar_format="{desc} [{elapsed}]") as bar:
-            while not done.wait(0.5):
-                bar.update()
-
-    ticker = threading.Thread(target=tick)
-    ticker.start()
-    try:
-        yield
-    finally:
-        done.set()
-        ticker.join()
-
-
-def _shows_progress() -> bool:
+def _shows_bars() -> bool:
     return sys.stderr.isatty() and importlib.util.find_spec("tqdm") is not None
 
 

@@ -1,0 +1,111 @@
+"""Which format a name stands for, and which files.
+
+A format goes by suffix, not by content, because a target has no content yet. TFRecord files go by any name, so they
+are the default.
+"""
+
+import glob
+import os
+
+from .. import RecordReader, TFRecordError
+from .._records.compression import suffix_of
+from .._records.files import locate_path
+from .._records.names import natural_order
+from .._records.sources import match_files
+from .errors import OptionError, UnknownFormatError
+from .sources import Location
+
+FILE_FORMATS = ("tfrecord", "jsonl", "npy", "npz", "parquet")
+SOURCE_FORMATS = (*FILE_FORMATS, "images")
+
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
+_SUFFIXES = {
+    "jsonl": (*_JSON_LINES, *(suffix + suffix_of("gzip") for suffix in _JSON_LINES)),
+    "npy": (".npy",),
+    "npz": (".npz",),
+    "parquet": (".parquet", ".parq", ".pq"),
+}
+# Whoever names a file like this does not mean a TFRecord file.
+_FOREIGN = (
+    *(".csv", ".tsv", ".txt", ".xlsx", ".h5", ".hdf5", ".pkl", ".pt", ".arrow", ".feather", ".zip", ".tar"),
+    *(".csv.gz", ".tsv.gz", ".tar.gz", ".zst", ".bz2", ".xz"),
+)
+
+
+def infer_target_format(target: Location) -> str:
+    return _format_by_suffix(target, "target_format")
+
+
+def infer_source_format(sources: list[Location]) -> str:
+    """The one format that all the sources have."""
+    formats = set()
+    for source in sources:
+        by_suffix = _format_by_suffix(source, "source_format")
+        if by_suffix == "tfrecord" and _is_image_folder(source):
+            formats.add("images")
+        else:
+            formats.add(by_suffix)
+    if len(formats) > 1:
+        raise OptionError(f"the sources must be of one format, but are {' and '.join(sorted(formats))}")
+    return formats.pop()
+
+
+def list_files(sources: list[Location], file_format: str) -> list[Location]:
+    """Replace each pattern and folder by its files, in natural order. Not for TFRecords, which `Reader` finds."""
+    files: list[Location] = []
+    for source in sources:
+        if not isinstance(source, str):
+            files.append(source)
+        elif found := _files_named_by(source, file_format):
+            files += found
+        else:
+            raise TFRecordError(f"no such {file_format} file", path=source)
+    return files
+
+
+def _format_by_suffix(location: Location, option: str) -> str:
+    """`option` is the one that would override the suffix."""
+    if not isinstance(location, str):
+        return "tfrecord"
+    name = location.lower().rstrip("/")
+    if name.endswith(_FOREIGN):
+        raise UnknownFormatError(location, FILE_FORMATS, option)
+    for file_format, suffixes in _SUFFIXES.items():
+        if name.endswith(suffixes):
+            return file_format
+    return "tfrecord"
+
+
+def _is_image_folder(source: Location) -> bool:
+    """Whether this is a folder with subfolders, and with no records of its own."""
+    if not isinstance(source, str) or not os.path.isdir(source):
+        return False
+    subfolders = glob.glob(os.path.join(glob.escape(source), "*", ""))
+    if not subfolders:
+        return False
+    try:
+        with RecordReader(source) as payloads:
+            return next(iter(payloads), None) is None
+    except TFRecordError:
+        return True
+
+
+def _files_named_by(name: str, file_format: str) -> list[str]:
+    filesystem, path = locate_path(name)
+    if filesystem is not None:
+        # The "?" of a query looks like a pattern, so a URL that exists is taken as it is.
+        is_pattern = glob.has_magic(path) and not filesystem.exists(path)
+        return match_files(name) if is_pattern else [name]
+    if os.path.isdir(path):
+        return _files_in_folder(path, file_format)
+    if os.path.exists(path):
+        return [path]
+    return match_files(name)
+
+
+def _files_in_folder(folder: str, file_format: str) -> list[str]:
+    names = sorted(os.listdir(folder), key=natural_order)
+    visible = [os.path.join(folder, name) for name in names if not name.startswith((".", "_"))]
+    if any(map(os.path.isdir, visible)):
+        raise TFRecordError("subfolders are not searched; use a pattern such as '**/*'", path=folder)
+    return [path for path in visible if path.lower().endswith(_SUFFIXES[file_format])]

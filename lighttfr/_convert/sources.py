@@ -1,0 +1,136 @@
+"""Sources that can be read more than once.
+
+Most conversions take two passes: one to count the records or to find their types, and one to write. A file is simply
+opened again. What comes through a pipe or a file object is copied to a temporary file as it is read.
+"""
+
+import io
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from typing import IO, Any, TypeAlias
+
+from .._records.files import is_url
+from .._records.sources import name_file
+
+# A path, a pattern or a URL, or an open binary file.
+Location: TypeAlias = str | IO[bytes]
+AnyLocation: TypeAlias = Location | os.PathLike[str]
+
+_CHUNK = 1 << 20
+
+
+def as_location(item: AnyLocation) -> Location:
+    return os.fspath(item) if isinstance(item, os.PathLike) else item
+
+
+def as_locations(source: AnyLocation | Sequence[AnyLocation]) -> list[Location]:
+    """One source or several, as a list."""
+    if isinstance(source, str) or not isinstance(source, Sequence):
+        return [as_location(source)]
+    return [as_location(item) for item in source]
+
+
+def display_name(location: Location) -> str:
+    """What to call a source or a target in messages and results."""
+    name = location if isinstance(location, str) else getattr(location, "name", None)
+    return name if isinstance(name, str) else "<stream>"
+
+
+def is_pipe(path: str) -> bool:
+    """Whether a local path is a named pipe or a device."""
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+
+
+class Sources(ExitStack):
+    """A list of sources for any number of passes. Leaving the `with` block deletes the copies of pipes."""
+
+    def __init__(self, locations: Sequence[Location]) -> None:
+        super().__init__()
+        self._items = [self._rereadable(location) for location in locations]
+        self._spools = [item for item in self._items if isinstance(item, _Spool)]
+
+    def rewound(self) -> list[Any]:
+        """The sources from their start, to pass to a `Reader` or the like."""
+        for spool in self._spools:
+            spool.seek(0)
+        return self._items
+
+    def files(self) -> Iterator[tuple[str, Any]]:
+        """The name and a seekable stream of each source, which must be one file. It is open until the next comes."""
+        for item in self.rewound():
+            with _open(item) as stream:
+                yield display_name(item), stream
+
+    def piped_size(self, name: str) -> int:
+        """How many bytes come through the pipe of this name, or 0 if there is none. Reads it to its end."""
+        return sum(spool.seek(0, os.SEEK_END) for spool in self._spools if spool.name == name)
+
+    def _rereadable(self, location: Location) -> "str | _Spool":
+        if not isinstance(location, str):
+            pipe = location
+        elif is_pipe(location):
+            pipe = self.enter_context(open(location, "rb"))  # noqa: SIM115
+        else:
+            return location
+        copy = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        return _Spool(pipe, copy, display_name(location))
+
+
+def _open(item: "str | _Spool") -> AbstractContextManager[Any]:
+    if isinstance(item, _Spool):
+        return nullcontext(io.BufferedReader(item))
+    if is_url(item):
+        stream: AbstractContextManager[Any] = name_file(item).open(seeking=True)
+        return stream
+    return open(item, "rb")
+
+
+class _Spool(io.RawIOBase):
+    """A seekable view of a pipe, backed by a temporary `copy` of what has come so far.
+
+    It fetches no more than is asked for, so that reading the first records does not wait for the pipe's end.
+    """
+
+    def __init__(self, pipe: Any, copy: Any, name: str) -> None:
+        self.name = name
+        self._pipe = pipe
+        self._copy = copy
+        self._position = 0
+        self._fetched = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        """Stay open for the next pass."""
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence == os.SEEK_END:
+            self._fetch_up_to(sys.maxsize)
+            self._position = self._fetched + offset
+        elif whence == os.SEEK_CUR:
+            self._position += offset
+        else:
+            self._position = offset
+        return self._position
+
+    def readinto(self, target: Any) -> int:
+        self._fetch_up_to(self._position + len(target))
+        self._copy.seek(self._position)
+        size: int = self._copy.readinto(target)
+        self._position += size
+        return size
+
+    def _fetch_up_to(self, end: int) -> None:
+        self._copy.seek(self._fetched)
+        while self._fetched < end:
+            data = self._pipe.read(min(_CHUNK, end - self._fetched))
+            if not data:
+                return
+            self._fetched += self._copy.write(data)

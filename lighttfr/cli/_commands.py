@@ -1,0 +1,193 @@
+"""One function for each command but `preview`: it takes the parsed arguments, calls the library and prints.
+
+A function that returns nothing has succeeded. Errors are left to `_main`, which words them and picks the exit code.
+"""
+
+import json
+import os
+from argparse import Namespace
+from collections.abc import Callable
+from itertools import islice
+
+from .. import Dataset, DecodeError, Reader, RecordReader, Report, TFRecordError, _convert, follow
+from .. import count as count_records
+from .. import repair as repair_records
+from .. import verify as verify_records
+from .._convert.columns import Scan, rows_in
+from .._convert.json_lines import to_line
+from .._convert.sources import Sources
+from .._convert.targets import Targets
+from .._convert.text import counted, printable
+from ._tables import aligned, class_rows, fact_rows, feature_rows, value_rows
+from ._terminal import PROGRESS, STANDARD_STREAM, UsageError, say, sources_named, target_named, tell
+
+_VALUE_WIDTH = 72
+
+
+def info(arguments: Namespace) -> None:
+    description = _convert.describe(sources_named(arguments.sources), stats=arguments.stats, progress=PROGRESS)
+    if arguments.json:
+        print(json.dumps(description, indent=2, allow_nan=False))
+        return
+    lines = aligned(fact_rows(description))
+    if description["features"]:
+        lines += ["", *aligned(feature_rows(description, arguments.stats))]
+    for line in lines:
+        say(line)
+
+
+def count(arguments: Namespace) -> None:
+    with PROGRESS.working("counting"):
+        total = count_records(sources_named(arguments.sources))
+    say(str(total))
+
+
+def head(arguments: Namespace) -> None:
+    with Sources(sources_named(arguments.sources)) as sources:
+        records = _examples_or_payloads(sources, arguments.features)
+        for number, record in enumerate(islice(records, arguments.records)):
+            say(f"record {number}")
+            values = record if isinstance(record, dict) else {"payload": record}
+            for line in aligned(value_rows(values, _VALUE_WIDTH)):
+                say(f"  {line}")
+
+
+def _examples_or_payloads(sources: Sources, features: list[str] | None) -> Reader | RecordReader:
+    """A reader of examples, or of raw payloads if the first record is not an Example and no features are asked for."""
+    examples = Reader(sources.rewound(), features=features)
+    try:
+        next(iter(examples), None)
+    except DecodeError:
+        if features:
+            raise
+        return RecordReader(sources.rewound())
+    return examples
+
+
+def cat(arguments: Namespace) -> None:
+    if arguments.follow:
+        _cat_following(arguments)
+        return
+    with Reader(sources_named(arguments.sources), features=arguments.features) as reader:
+        for example in islice(reader, arguments.records):
+            print(to_line(example))
+
+
+def _cat_following(arguments: Namespace) -> None:
+    path, *others = arguments.sources
+    if others or path == STANDARD_STREAM:
+        raise UsageError("--follow takes one file, or the path that a ShardWriter was given")
+    for example in islice(follow(path, features=arguments.features), arguments.records):
+        print(to_line(example), flush=True)
+
+
+def schema(arguments: Namespace) -> None:
+    with Sources(sources_named(arguments.sources)) as sources:
+        scan = Scan(sources, arguments.features, PROGRESS)
+        seen = 0
+        for columns in scan:
+            seen += rows_in(columns)
+            if arguments.records is not None and seen >= arguments.records:
+                break
+        fields = scan.reader.schema
+    if arguments.tf:
+        from ..codegen import tf_parser
+
+        lines = tf_parser(fields).rstrip("\n").split("\n")
+    else:
+        entries = [f"    {name!r}: {field!r}," for name, field in fields.items()]
+        lines = ["from lighttfr import Field", "", "schema = {", *entries, "}"]
+    print("\n".join(map(printable, lines)))
+
+
+def verify(arguments: Namespace) -> int:
+    with PROGRESS.working("verifying"):
+        report = verify_records(sources_named(arguments.sources))
+    _print_report(report, "intact", say)
+    return 1 if report.losses else 0
+
+
+def repair(arguments: Namespace) -> int:
+    mode = "w" if arguments.force else "x"
+    with PROGRESS.working("repairing"):
+        report = repair_records(sources_named(arguments.sources), target_named(arguments.target), mode=mode)
+    _print_report(report, "saved", _printer_beside(arguments.target))
+    return 3 if report.losses else 0
+
+
+def _print_report(report: Report, outcome: str, print_line: Callable[[str], None]) -> None:
+    for loss in report.losses:
+        print_line(str(loss))
+    damage = "no damage"
+    if report.losses:
+        lost_bytes = sum(loss.size for loss in report.losses)
+        damage = f"{counted(lost_bytes, 'byte')} lost in {counted(len(report.losses), 'gap')}"
+    print_line(f"{counted(report.records, 'record')} {outcome}, {damage}")
+
+
+def _printer_beside(target: str) -> Callable[[str], None]:
+    """How to print a report: to standard output, unless the target's data goes there."""
+    return tell if target == STANDARD_STREAM else say
+
+
+def index(arguments: Namespace) -> None:
+    locations = sources_named(arguments.sources)
+    output = arguments.output or None
+    if output is None and arguments.sources == [STANDARD_STREAM]:
+        output = STANDARD_STREAM
+    with Sources(locations) as sources, Targets(arguments.force, protected=locations) as targets:
+        reader = RecordReader(sources.rewound())
+        for path, compression in zip(reader.paths, reader.compressions, strict=True):
+            if compression:
+                advice = "`lighttfr convert` makes an uncompressed copy"
+                raise TFRecordError(f"an index cannot point into {compression} data; {advice}", path=path)
+        names = _index_names(reader.paths, output)
+        drafts = [targets.add(target_named(name)) for name in names]
+        with PROGRESS.working("indexing"), Dataset(sources.rewound(), index=False) as dataset:
+            dataset.write_index(drafts)
+    for name in names:
+        if name != STANDARD_STREAM:
+            say(name)
+
+
+def _index_names(paths: list[str], output: str | None) -> list[str]:
+    """Where the index of each file goes."""
+    if output is None:
+        return [f"{path}.idx" for path in paths]
+    if os.path.isdir(output):
+        return [os.path.join(output, f"{os.path.basename(path)}.idx") for path in paths]
+    if len(paths) > 1:
+        raise UsageError(f"each of the {len(paths)} files gets its own index, so -o must name a folder that exists")
+    return [output]
+
+
+def convert(arguments: Namespace) -> None:
+    result = _convert.convert(
+        sources_named(arguments.sources),
+        target_named(arguments.target),
+        force=arguments.force,
+        source_format=arguments.source_format,
+        target_format=arguments.target_format,
+        features=arguments.features,
+        name=arguments.name,
+        compression=None if arguments.compression == "none" else arguments.compression,
+        compression_level=arguments.compression_level,
+        shards=arguments.shards,
+        max_size=arguments.max_size,
+        shuffle=arguments.shuffle,
+        split=arguments.split,
+        seed=arguments.seed,
+        resize=arguments.resize,
+        labels=arguments.labels,
+        progress=PROGRESS,
+    )
+    rows = []
+    for file in result.files:
+        name = STANDARD_STREAM if arguments.target == STANDARD_STREAM else file.path
+        rows.append([name, counted(file.records, "record")])
+    lines = aligned(rows)
+    if result.classes:
+        lines += ["", *aligned(class_rows(result.classes))]
+    print_line = _printer_beside(arguments.target)
+    for line in lines:
+        print_line(line)
