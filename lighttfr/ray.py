@@ -178,7 +178,9 @@ class _TFRecordDatasink(Datasink[str | None]):
     """A shard appears whole or not at all, and is named after its task, so a retry replaces it."""
 
     def __init__(self, path: str, mode: str, options: dict[str, Any]) -> None:
-        self._folder = path if is_url(path) else os.path.abspath(os.path.expanduser(path))
+        # Workers have other working folders. "file://" names a local folder, but the shards' paths keep that form.
+        keeps_its_form = is_url(path) or path.startswith("file://")
+        self._folder = path if keeps_its_form else os.path.abspath(os.path.expanduser(path))
         self._filesystem, self._location = fsspec.core.url_to_fs(self._folder)
         self._filesystem.makedirs(self._location, exist_ok=True)
         earlier = [name for name in self._names() if _SHARD.fullmatch(name)]

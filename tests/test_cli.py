@@ -1,9 +1,13 @@
 """The commands that look at, check and mend files, and the conventions that all commands share."""
 
+import io
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -226,3 +230,38 @@ def test_a_feature_of_two_types_does_not_go_to_parquet(run):
         for value in (1, 2.5):
             writer.write(lighttfr.encode({"x": value}))
     assert "differs between records" in run("convert", "mixed.tfrecord", "mixed.parquet", code=1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"), [(["cat", "a.tfrecord"], 0), (["--help"], 0), (["info", "absent"], 1), (["nothing"], 2)]
+)
+def test_the_calling_process_is_left_as_it_was(monkeypatch, arguments, code):
+    def handler(*_):
+        pass
+
+    stdout = io.TextIOWrapper(io.BytesIO(), encoding="ascii", errors="replace", newline="\r\n")
+    monkeypatch.setattr(sys, "stdout", stdout)
+    filters, showwarning = list(warnings.filters), warnings.showwarning
+    previous = signal.signal(signal.SIGTERM, handler)
+    try:
+        print("before")
+        assert main(arguments) == code
+        assert signal.getsignal(signal.SIGTERM) is handler
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    assert (warnings.filters, warnings.showwarning) == (filters, showwarning)
+    print("é", flush=True)
+    written = stdout.buffer.getvalue()
+    assert written.startswith(b"before\r\n")
+    assert written.endswith(b"?\r\n")
+    assert written.count(b"\r") == 2
+
+
+def test_a_closed_pipe_stays_the_callers_standard_output(monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w") as stdout:
+        monkeypatch.setattr(sys, "stdout", stdout)
+        assert main(["cat", "a.tfrecord"]) == 0
+        with pytest.raises(OSError):
+            os.write(writing, b"the null device would take this")

@@ -88,3 +88,13 @@ def test_command_counts_by_split_and_class(folder, tmp_path, capsys):
         ["cat", "4", str(train.count(4)), str(val.count(4))],
         ["dog", "5", str(train.count(5)), str(val.count(5))],
     ]
+
+
+def test_files_come_in_natural_order_and_labels_in_string_order(tmp_path):
+    for class_name in ("2", "10"):
+        (tmp_path / class_name).mkdir()
+        for number in (1, 2, 10):
+            Image.new("L", (2, 2)).save(tmp_path / class_name / f"{number}.png")
+    examples = list(read_folder(tmp_path))
+    assert [(e["image/class/text"], e["image/class/label"]) for e in examples] == [(b"10", 0)] * 3 + [(b"2", 1)] * 3
+    assert [e["image/filename"] for e in examples] == [b"1.png", b"2.png", b"10.png"] * 2

@@ -1,0 +1,145 @@
+"""`convert` and `describe` as plain functions, and what they promise about targets and the order of sources."""
+
+import io
+import json
+import os
+import pickle
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lighttfr
+from lighttfr._convert import convert, describe
+from lighttfr._convert.errors import InapplicableOptionError, OptionError, UnfitArrayError
+from lighttfr._convert.progress import Progress
+from lighttfr.cli import main
+
+NUMBERS = [1, 2, 10]
+
+
+@pytest.fixture(autouse=True)
+def source(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lighttfr.save("a.tfrecord", {"id": np.arange(10, dtype=np.int64), "pair": np.ones((10, 2), np.float32)})
+    return tmp_path / "a.tfrecord"
+
+
+def ids(source):
+    return lighttfr.load(source)["id"].tolist()
+
+
+def test_convert_returns_what_it_wrote_and_prints_nothing(source, capsys):
+    result = convert(source, Path("b.tfrecord"), split={"train": 0.8, "val": 0.2}, shuffle=True, seed=3)
+    assert result.files == [("b-train.tfrecord", 8), ("b-val.tfrecord", 2)]
+    assert sorted(ids([file.path for file in result.files])) == list(range(10))
+    assert capsys.readouterr() == ("", "")
+
+
+def test_file_objects():
+    target = io.BytesIO()
+    convert(io.BytesIO(b'{"id": 4}\n{"id": 5}\n'), target, source_format="jsonl")
+    assert ids(io.BytesIO(target.getvalue())) == [4, 5]
+    assert describe(io.BytesIO(target.getvalue()))["bytes"] == len(target.getvalue())
+
+
+def test_describe_is_what_info_prints(source, capsys):
+    assert main(["info", str(source), "--json", "--stats"]) == 0
+    assert describe(source, stats=True) == json.loads(capsys.readouterr().out)
+    assert list(describe(source, features=["pair"])["features"]) == ["pair"]
+
+
+def test_progress_sees_every_record(source):
+    seen = []
+
+    class Counting(Progress):
+        def track(self, items, records_in=None):
+            for item in items:
+                seen.append(records_in(item) if records_in else 1)
+                yield item
+
+    convert(source, "a.npz", progress=Counting())
+    convert("a.npz", "b.tfrecord", progress=Counting())
+    assert sum(seen) == 20
+
+
+def test_errors_name_keywords_in_python_and_flags_on_the_command_line(source, capsys):
+    with pytest.raises(InapplicableOptionError, match="max_size= applies only to") as caught:
+        convert(source, "a.npz", max_size=100)
+    assert pickle.loads(pickle.dumps(caught.value)).option == "max_size"
+    assert main(["convert", "a.tfrecord", "a.npz", "--max-size", "100"]) == 2
+    assert capsys.readouterr().err == "lighttfr: --max-size applies only to a TFRecord target\n"
+
+    np.savez("b.npz", x=np.array(1))
+    with pytest.raises(UnfitArrayError, match=r"leave it out with features=$") as caught:
+        convert("b.npz", "b.tfrecord")
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+    assert main(["convert", "b.npz", "b.tfrecord"]) == 1
+    assert capsys.readouterr().err == f"lighttfr: {caught.value}\n".replace("features=", "--features")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"shards": 0}, {"shards": 2, "max_size": 9}, {"split": {"a": 0.5}}, {"split": {"a/b": 1}}, {"target_format": "x"}],
+)
+def test_wrong_options_write_nothing(source, options):
+    with pytest.raises(OptionError):
+        convert(source, "b.tfrecord", **options)
+    assert os.listdir() == ["a.tfrecord"]
+
+
+def test_widening_is_expected_and_the_filters_stay():
+    lighttfr.save("late", {"x": [1] * 5000 + [[1, 2]]})
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        before = list(warnings.filters)
+        assert describe("late")["features"]["x"]["shape"] == [None]
+        convert("late", "late.jsonl")
+        assert warnings.filters == before
+
+
+@pytest.mark.parametrize(
+    ("line", "earlier", "held"),
+    [
+        ("convert a.tfrecord out", None, "out"),
+        ("convert a.tfrecord out.jsonl", None, "out.jsonl"),
+        ("convert a.tfrecord out.npz", None, "out.npz"),
+        ("convert a.tfrecord out --shards 2", "out-00000-of-00002.tfrecord", "out-00001-of-00002.tfrecord"),
+        ("convert a.tfrecord out --max-size 300", "out-00000-of-00002.tfrecord", "out-00001-of-00002.tfrecord"),
+        ("convert a.tfrecord out --split x=0.5,y=0.5", "out-x.tfrecord", "out-y.tfrecord"),
+        ("repair a.tfrecord out", None, "out"),
+        ("index a.tfrecord", None, "a.tfrecord.idx"),
+        ("preview a.tfrecord -o out", None, "out"),
+    ],
+)
+def test_a_file_that_a_writer_holds_is_never_replaced(line, earlier, held, capsys):
+    if earlier:
+        Path(earlier).write_bytes(b"old")
+    with lighttfr.Writer(held) as writer:
+        writer.write({"id": 1})
+        before = sorted(os.listdir())
+        assert main([*line.split(), "--force"]) == 1
+        assert f"{held}: another writer has this file open" in capsys.readouterr().err
+        writer.write({"id": 2})
+    assert ids(held) == [1, 2]
+    assert sorted(os.listdir()) == before
+    assert earlier is None or Path(earlier).read_bytes() == b"old"
+
+
+@pytest.mark.parametrize("suffix", ["tfrecord", "jsonl", "jsonl.gz", "npy", "npz", "parquet"])
+@pytest.mark.parametrize("named", ["parts/part-*", "parts", "memory://order/part-*"])
+def test_parts_come_in_natural_order(suffix, named):
+    if suffix == "parquet":
+        pytest.importorskip("pyarrow")
+    folder = named.removesuffix("/part-*")
+    if folder == "parts":
+        os.mkdir(folder)
+    else:
+        pytest.importorskip("fsspec")
+    for number in NUMBERS:
+        lighttfr.save("one", {"id": [number]})
+        convert("one", f"{folder}/part-{number}.{suffix}", force=True)
+    pattern = f"{named}.{suffix}" if named.endswith("*") else named
+    convert(pattern, "all", source_format=suffix.removesuffix(".gz"), name="id" if suffix == "npy" else None)
+    assert ids("all") == NUMBERS
