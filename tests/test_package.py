@@ -25,10 +25,11 @@ PUBLIC = {
     "tfds": "load",
     "torch": "StreamingDataset",
 }
-BASE = {"_bytes", "_errors"}
+BASE = {"_buffers", "_bytes", "_errors"}
 MAY_IMPORT = {
     "_bytes": set(),
     "_errors": set(),
+    "_buffers": {"_bytes"},
     "_records": BASE,
     "_wire": {*BASE, "example_pb2"},
     "_schema": {*BASE, "_wire"},
