@@ -1,4 +1,8 @@
-"""Reading any record by its number."""
+"""Reading any record by its number.
+
+`_records/random_access` finds and checks the payloads. They are decoded and shaped as a `Reader`'s are, with the same
+sample, so both give the same values. A single record skips the tables, whose fixed cost pays only for many.
+"""
 
 import operator
 import os
@@ -9,18 +13,14 @@ import numpy as np
 
 from ._bytes import Array
 from ._errors import TFRecordError, locate
-from ._read.columns import to_columns
-from ._read.decoder import Decoder
-from ._read.examples import to_example, to_examples
-from ._read.sample import Sample
-from ._read.schema import InferredSchema
-from ._read.table import Table
+from ._read.results import to_columns, to_example, to_examples
+from ._read.schema import Results, SchemaTracker
 from ._records.forks import only_in_this_process
 from ._records.framing import size_limit
 from ._records.index import format_index
 from ._records.outputs import open_output
 from ._records.random_access import RandomAccess
-from ._records.scan import ignore
+from ._records.scan import Block
 from ._records.sources import Source, Target, name_file, resolve
 from ._schema.field import Field, Schema
 
@@ -48,11 +48,10 @@ class Dataset:
         index: Target | Sequence[Target] | bool = True,
         max_record_size: int | None = None,
     ) -> None:
-        self._decoder = Decoder(schema, features)
+        self._tracker = SchemaTracker(schema, features)
         files = resolve(source)
-        indexes = index if isinstance(index, bool) else list(map(name_file, _one_for_each(index, len(files))))
+        indexes = index if isinstance(index, bool) else [name_file(name) for name in _one_for_each(index, len(files))]
         self._records = RandomAccess(files, indexes, size_limit(max_record_size))
-        self._settled: InferredSchema | None = None
 
     @property
     def paths(self) -> list[str]:
@@ -62,7 +61,7 @@ class Dataset:
     @property
     def schema(self) -> dict[str, Field]:
         """A `Field` for each feature: as declared, completed from the first records, widened by those read since."""
-        return self._settle().fields()
+        return self._sampled_tracker().schema.fields()
 
     def __len__(self) -> int:
         return len(self._records)
@@ -70,23 +69,20 @@ class Dataset:
     def __getitem__(self, index: Any) -> dict[str, Any]:
         if isinstance(index, int | np.integer) or getattr(index, "ndim", None) == 0:
             return self._example(operator.index(index))
-        return to_columns(self._tables(self._numbers(index), "columns"), self._settle())
+        numbers = self._record_numbers(index)
+        tracker = self._sampled_tracker()
+        tables = tracker.read_together(self._records.blocks(numbers))
+        return to_columns(tables, tracker.schema)
 
     def __getitems__(self, indexes: Sequence[int]) -> list[dict[str, Any]]:
         """Several examples at once. PyTorch's DataLoader and Grain call this."""
-        numbers = self._numbers(indexes)
+        numbers = self._record_numbers(indexes)
         if len(numbers) < _FEWEST_FOR_A_TABLE:
             return list(map(self._example, numbers.tolist()))
-        return [row for table in self._tables(numbers, "examples") for row in to_examples(table, self._settle())]
+        return list(self._examples(self._records.blocks(numbers)))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return only_in_this_process(self._examples_in_order())
-
-    def _examples_in_order(self) -> Iterator[dict[str, Any]]:
-        for block in self._records.scan():
-            for _, table in self._decoder.tables(block):
-                self._settle().see(table, "examples")
-                yield from to_examples(table, self._settle())
+        return only_in_this_process(self._examples(self._records.scan()))
 
     def __repr__(self) -> str:
         # Grain compares this between processes before it restores a checkpoint.
@@ -123,52 +119,54 @@ class Dataset:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _settle(self) -> InferredSchema:
-        if self._settled is None:
-            # A bad record is an error only for those who ask for it, unless the sample has no other.
-            settled = Sample(self._decoder).take(self._records.scan(ignore), ignore)
-            self._settled = settled if settled.traits else Sample(self._decoder).take(self._records.scan(), None)
-        return self._settled
+    def _sampled_tracker(self) -> SchemaTracker:
+        """The tracker, which takes its sample on first use, so that opening and `len` decode nothing."""
+        if not self._tracker.has_sample:
+            self._tracker.sample_around_damage(self._records.scan)
+        return self._tracker
 
     def _example(self, index: int) -> dict[str, Any]:
         size = len(self._records)
         if not -size <= index < size:
             raise IndexError(f"there is no record {index} among {size}")
+        number = index % size
         try:
-            record = self._decoder.record(self._records.read(index % size))
+            record = self._tracker.decoder.record(self._records.read(number))
         except TFRecordError as error:
-            raise locate(error, **self._records.place(index % size)) from None
-        settled = self._settle()
-        if not settled.covers_record(record.traits):
-            table = Table(1)
-            table.add([(0, record)])
-            settled.see(table, "examples")
-        return to_example(record, settled)
+            raise locate(error, **self._records.place(number)) from None
+        tracker = self._sampled_tracker()
+        tracker.widen_to_record(record)
+        return to_example(record, tracker.schema)
 
-    def _numbers(self, index: Any) -> Array:
+    def _examples(self, blocks: Iterable[Block]) -> Iterator[dict[str, Any]]:
+        tracker = self._sampled_tracker()
+        for decoded in tracker.read(blocks, None, Results.EXAMPLES):
+            yield from to_examples(decoded.table, tracker.schema)
+
+    def _record_numbers(self, index: Any) -> Array:
+        """The records that a slice, a mask or an array of indexes stands for, counted from 0."""
         size = len(self)
         if isinstance(index, slice):
-            return np.arange(*index.indices(size))
+            return np.arange(*index.indices(size), dtype=np.int64)
         numbers = np.asarray(index)
         if numbers.dtype == bool and numbers.shape == (size,):
             return np.flatnonzero(numbers)
-        if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
+        if numbers.shape == (0,):
+            # An empty list has no integer dtype to show.
+            return np.empty(0, np.int64)
+        if numbers.ndim != 1 or numbers.dtype.kind not in "iu":
             advice = "; lighttfr.load gives a feature's column" if isinstance(index, str) else ""
             raise TypeError(f"index a Dataset with an integer, a slice, a 1-D array of integers or a mask{advice}")
-        if numbers.size and not -size <= int(numbers.min()) <= int(numbers.max()) < size:
-            raise IndexError(f"records {numbers.min()} to {numbers.max()} are not all among {size}")
-        return numbers.astype(np.int64) % max(size, 1)
-
-    def _tables(self, numbers: Array, results: str) -> list[Table]:
-        settled = self._settle()
-        tables = [table for block in self._records.blocks(numbers) for _, table in self._decoder.tables(block)]
-        for table in tables:
-            settled.see(table, results)
-        return tables
+        lowest, highest = int(numbers.min()), int(numbers.max())
+        if lowest < -size or highest >= size:
+            raise IndexError(f"records {lowest} to {highest} are not all among {size}")
+        return numbers.astype(np.int64) % size
 
 
 def _one_for_each(names: Any, count: int) -> list[Any]:
-    listed = [names] if isinstance(names, str | os.PathLike) or hasattr(names, "write") else list(names)
+    """One index file or several as a list, which must have one for each of `count` files."""
+    is_one = isinstance(names, str | os.PathLike) or hasattr(names, "write")
+    listed = [names] if is_one else list(names)
     if len(listed) != count:
         raise ValueError(f"the source has {count} files, so it takes as many index files; got {len(listed)}")
     return listed

@@ -1,14 +1,16 @@
-"""Reading examples while a collector writes them."""
+"""Reading examples while a collector writes them.
+
+`_records/following` waits for the blocks. They are decoded as a `Reader`'s are, except that no record is held back for
+the sample: the next one may be hours away.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import chain
 from typing import Any
 
-from ._read.decoder import Decoder
-from ._read.examples import to_examples
-from ._read.sample import Sample
+from ._read.results import to_examples
+from ._read.schema import Results, SchemaTracker
 from ._records.following import check_followable, follow_blocks
 from ._records.forks import only_in_this_process
 from ._schema.field import Schema
@@ -29,17 +31,10 @@ def follow(
     """
     if timeout is not None and not timeout >= 0:
         raise ValueError(f"timeout is a number of seconds, or None to wait for ever; got {timeout!r}")
-    return only_in_this_process(_examples(check_followable(path), timeout, Decoder(schema, features)))
+    return only_in_this_process(_examples(check_followable(path), timeout, SchemaTracker(schema, features)))
 
 
-def _examples(path: str, timeout: float | None, decoder: Decoder) -> Iterator[dict[str, Any]]:
-    sample = Sample(decoder)
+def _examples(path: str, timeout: float | None, tracker: SchemaTracker) -> Iterator[dict[str, Any]]:
     with closing(follow_blocks(path, timeout)) as blocks:
-        # The sample cannot be waited for, so its records are handed out as they come.
-        for _, table in sample.see(sample._head(blocks), None):
-            yield from to_examples(table, sample.settled)
-        sample.settled.end_sample()
-        for block in chain(sample.rest, blocks):
-            for _, table in decoder.tables(block):
-                sample.settled.see(table, "examples")
-                yield from to_examples(table, sample.settled)
+        for decoded in tracker.read_live(blocks, Results.EXAMPLES):
+            yield from to_examples(decoded.table, tracker.schema)

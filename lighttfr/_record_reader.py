@@ -1,4 +1,8 @@
-"""Reading payloads in file order, whatever they hold."""
+"""Reading payloads in file order, whatever they hold.
+
+`BlockReader` has all that `RecordReader` and `Reader` share, which is everything short of decoding. A reader holds no
+open file and no position: each iteration is a *pass* of its own, so a reader can be pickled and read again.
+"""
 
 import copy
 import weakref
@@ -21,7 +25,7 @@ _MOST_WARNINGS = 10
 
 
 class BlockReader:
-    """What both readers share: the files, this reader's part of them, and what to do about damage."""
+    """The base of both readers: the files of a source, this reader's part of them, and what to do about damage."""
 
     def __init__(
         self, source: Source, part: tuple[int, int] | None, on_error: str, max_record_size: int | None
@@ -33,7 +37,11 @@ class BlockReader:
         self._skipping = on_error == "skip"
         self._limit = size_limit(max_record_size)
         self._files = resolve(source)
-        self._part = part and parts.split(self._files, part[1])[part[0]]
+        self._part: list[parts.Piece] | None = None
+        if part is not None:
+            index, count = part
+            self._part = parts.split(self._files, count)[index]
+        # The passes under way, for `close`. One that its user drops is closed by the garbage collector.
         self._passes: weakref.WeakSet[Generator[Block, None, None]] = weakref.WeakSet()
         self._losses: list[Loss] = []
 
@@ -66,7 +74,9 @@ class BlockReader:
         if count < 1 or self._part is not None:
             raise ValueError("a reader of a whole source can be split, into one part or more")
         planned = parts.split(self._files, count)
-        return [self._for_part(part) for part in (planned if share else parts.without_sharing(planned))]
+        if not share:
+            planned = list(parts.without_sharing(planned))
+        return [self._for_part(part) for part in planned]
 
     def close(self) -> None:
         """End any pass that is under way, and close its file. A pass that runs to its end does so by itself."""
@@ -87,23 +97,28 @@ class BlockReader:
         self.__dict__.update(state, _passes=weakref.WeakSet())
 
     def _for_part(self: _Self, part: list[parts.Piece]) -> _Self:
+        """A reader like this one for one part. It leaves out the other files, so that its pickle is small."""
         reader = copy.copy(self)
         reader._files, reader._part, reader._losses = [], part, []
         return reader
 
     def _pieces(self) -> list[parts.Piece]:
-        return list(map(parts.Piece, self._files)) if self._part is None else self._part
+        """The files, or ranges of files, that this reader reads."""
+        if self._part is not None:
+            return self._part
+        return [parts.Piece(file) for file in self._files]
 
     def _start_pass(self, batch_size: int = 1) -> tuple[Iterator[Block], OnLoss | None]:
+        """The blocks of a new pass, and the function that takes its losses, which is None unless they are skipped."""
         losses = self._losses = []
 
-        def note(loss: Loss) -> None:
+        def report_loss(loss: Loss) -> None:
             losses.append(loss)
             if len(losses) <= _MOST_WARNINGS:
                 last = "; further gaps are only listed in `losses`" if len(losses) == _MOST_WARNINGS else ""
                 warn(f"skipped {loss}{last}")
 
-        on_loss = note if self._skipping else None
+        on_loss = report_loss if self._skipping else None
         # A pass reads the files as they are at its start, however late it comes to each.
         pieces = [replace(piece, file=piece.file.pinned(thorough=False)) for piece in self._pieces()]
         blocks = (block for piece in pieces for block in parts.scan_piece(piece, self._limit, on_loss, batch_size))
@@ -123,7 +138,8 @@ class BlockReader:
         with ExitStack() as stack:
             for file in self._files:
                 stack.enter_context(file.keep_for_replay())
-            yield stack.enter_context(closing(b for file in self._files for b in scan(file, self._limit, on_loss)))
+            blocks = (block for file in self._files for block in scan(file, self._limit, on_loss))
+            yield stack.enter_context(closing(blocks))
 
 
 class RecordReader(BlockReader):
@@ -152,4 +168,5 @@ class RecordReader(BlockReader):
 
 def count(source: Source, **options: Any) -> int:
     """The number of records. Checksums are checked and nothing is decoded. Takes the options of `RecordReader`."""
-    return sum(map(len, RecordReader(source, **options)._start_pass()[0]))
+    blocks, _ = RecordReader(source, **options)._start_pass()
+    return sum(map(len, blocks))

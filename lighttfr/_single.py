@@ -1,13 +1,16 @@
-"""One example or tensor as bytes and back, with no file and no state."""
+"""One example or tensor as bytes and back, with no file and no state.
+
+These take the same record-at-a-time paths as a `Writer` and a `Dataset`, so the bytes and the values are the same.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ._bytes import Array
 from ._errors import SchemaError
-from ._read.decoder import Decoder, names_in
-from ._read.examples import to_example
-from ._schema.field import Schema, check_present
+from ._read.results import to_example
+from ._read.schema import SchemaTracker
+from ._schema.field import Schema
 from ._schema.ragged import Ragged
 from ._schema.values import as_value
 from ._wire import tensor
@@ -28,13 +31,9 @@ def decode(
 
     One record cannot show that a list of one value is longer in others: declare a shape of `(None,)` for that.
     """
-    decoder, data = Decoder(schema, features), _as_bytes(payload)
-    record = decoder.record(data)
-    if absent := decoder.must_occur(selection=False).difference(record.values, record.kindless):
-        check_present(sorted(absent), names_in(data))
-    settled = decoder.new_schema()
-    settled.traits = record.traits
-    return to_example(record, settled)
+    tracker = SchemaTracker(schema, features)
+    record = tracker.read_alone(_as_bytes(payload))
+    return to_example(record, tracker.schema)
 
 
 def serialize_tensor(array: Any) -> bytes:
@@ -51,4 +50,5 @@ def parse_tensor(data: bytes | bytearray | memoryview) -> Array:
 
 
 def _as_bytes(data: Any) -> bytes:
+    # `bytes(data)` would take an integer too, as that many zeros.
     return data if type(data) is bytes else memoryview(data).tobytes()

@@ -1,176 +1,278 @@
-"""A block's lists as columns, for features that are stored alike in all its records.
+"""A block's lists as columns, vectorised, for the features that are stored alike in all its records.
 
-Anything else, every error included, is left to `restore`, which takes a record at a time and can say where.
+This is a shortcut for `record`, and must agree with it. It never reports an error: as soon as a feature is irregular or
+wrong it gives up on that feature, and the decoder hands it to `record`, which can say in which record the fault lies.
 """
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._bytes import Array, Spans, as_indexes, common, offsets_of
 from .._errors import TFRecordError
-from .._schema import companions, dtypes, numbers, ragged
-from .._schema.companions import DTYPE, FLOAT64, SHAPE, SUFFIXES
+from .._schema import dtypes, numbers, ragged
+from .._schema.companions import (
+    DTYPE,
+    FLOAT64,
+    NO_COMPANIONS,
+    SHAPE,
+    SUFFIXES,
+    Companions,
+    can_have_companions,
+    owner_of,
+    with_companion,
+)
 from .._schema.field import UNDECLARED, Field, Schema, Shape, dimension_names, literal_shape, resolve_shape
 from .._schema.ragged import Nested
 from .._wire import tensor
 from .._wire.decode import BlockLists
-from .._wire.lists import Kind, Lists, kind_of
-from .plan import Plan, as_declared, plan_for
-from .record import SCALAR_TRAITS
+from .._wire.lists import Lists, Stored, kind_of
+from .plan import Plan, as_declared, empty_means_missing, keeps_raw_bytes, plan_for
 from .table import Column
-from .types import FeatureType
+from .types import SCALAR_TYPES, FeatureType
 
 
 class _IrregularError(Exception):
-    pass
+    """A feature cannot be read vectorised in this block."""
 
 
-def _require(holds: object) -> None:
-    if not holds:
+class _FlatColumn(NamedTuple):
+    """A feature before it is shaped: the values of all records end to end, and how many of them each record has.
+
+    `shapes` has the stored shape of each record as a row, or one row for all of them. It is None if none is stored.
+    """
+
+    values: Array
+    counts: Array
+    shapes: Array | None
+    plan: Plan
+
+
+def read_block(block: BlockLists, declared: Schema) -> tuple[dict[str, Column], set[str]]:
+    """The columns of the regular features, and the keys of all others, which are left for `record`."""
+    columns = {}
+    leftover = block.lists.keys() | block.mixed
+    owners = {owner_of(key) for key in leftover if key.endswith(SUFFIXES)}
+    for name, lists in block.lists.items():
+        if not can_have_companions(name):
+            # This is either read along with its owner, or left over.
+            continue
+        if lists.are_single and isinstance(lists.values, np.ndarray) and name not in owners and name not in declared:
+            # A lone number is the commonest feature, and needs no plan.
+            columns[name] = Column(lists.rows, lists.values, SCALAR_TYPES[lists.values.dtype.kind])
+            leftover.remove(name)
+            continue
+
+        keys = {suffix: name + suffix for suffix in SUFFIXES if name + suffix in leftover} if name in owners else {}
+        if not block.mixed.isdisjoint(keys.values()):
+            continue
+        companion_lists = {suffix: block.lists[key] for suffix, key in keys.items()}
+        try:
+            columns[name] = _read_column(lists, companion_lists, declared.get(name, UNDECLARED))
+        except (_IrregularError, TFRecordError):
+            continue
+        leftover.difference_update([name, *keys.values()])
+    return columns, leftover
+
+
+def _require(condition: object) -> None:
+    if not condition:
         raise _IrregularError
 
 
-def restore_columns(decoded: BlockLists, schema: Schema) -> tuple[dict[str, Column], set[str]]:
-    """The columns, and the keys that remain."""
-    columns = {}
-    remaining = decoded.lists.keys() | decoded.mixed
-    noted = {key.rpartition(":")[0] for key in remaining if key.endswith(SUFFIXES)}
-    for name, lists in decoded.lists.items():
-        is_bare = lists.are_single and name not in noted and name not in schema and not name.endswith(SUFFIXES)
-        if is_bare and isinstance(lists.values, np.ndarray):
-            columns[name] = Column(lists.rows, lists.values, SCALAR_TRAITS[lists.values.dtype.kind])
-            remaining.remove(name)
-            continue
-        keys = {suffix: name + suffix for suffix in SUFFIXES if name + suffix in remaining} if name in noted else {}
-        if name.endswith(SUFFIXES) or not decoded.mixed.isdisjoint(keys.values()):
-            continue
-        notes = {suffix: decoded.lists[key] for suffix, key in keys.items()}
-        try:
-            columns[name] = _column(lists, notes, schema.get(name, UNDECLARED))
-        except (_IrregularError, TFRecordError):
-            continue
-        remaining.difference_update([name, *keys.values()])
-    return columns, remaining
-
-
-def _column(lists: Lists, notes: dict[str, Lists], field: Field) -> Column:
+def _read_column(lists: Lists, companion_lists: dict[str, Lists], field: Field) -> Column:
+    """One feature. `companion_lists` has the features that are named as its companions, by their suffix."""
     _require(not dimension_names(field))
-    kind, noted = kind_of(lists.values), None
-    if DTYPE in notes:
-        names = _uniform_rows(_one_string_each(notes[DTYPE], lists))
-        noted = companions.honoured_dtype(_the_row(names).tobytes(), kind)
-        _require(noted)
-    _require(FLOAT64 not in notes or kind is Kind.FLOAT)
-    plan = plan_for(kind, noted, FLOAT64 in notes, SHAPE in notes, field)
-    _require(plan.dtype != "bytes" or noted in (None, *dtypes.TEXT))
-    shapes = _shapes(notes[SHAPE], lists) if SHAPE in notes else None
+    kind = kind_of(lists.values)
+    companions = _shared_companions(lists, companion_lists)
+    if empty_means_missing(kind, companions, field, {}) and not lists.counts.all():
+        _require(not companion_lists)
+        lists = _without_empty(lists)
+    plan = plan_for(kind, companions, field)
+    _require(not keeps_raw_bytes(plan, companions))
 
-    counts = lists.counts
-    if isinstance(lists.values, np.ndarray):
-        values = _doubles(lists, notes[FLOAT64]) if FLOAT64 in notes else lists.values
-        values = numbers.from_list(values, plan.dtype)
-        if dtypes.is_complex(plan.dtype):
-            counts = _divide(counts, 2)
-    elif plan.encoding == "tensor" or (plan.maybe_tensor and _has_tensors(lists.values, counts)):
-        tensors = _tensors(_one_string_each(lists, lists))
-        plan, shapes = Plan(tensor.name_of(tensors), "tensor"), np.array([tensors.shape[1:]], np.int64)
-        values, counts = tensors.reshape(-1), counts * tensors[0].size
-    elif plan.encoding == "raw":
-        values = tensor.from_raw(_one_string_each(lists, lists).join(), tensor.numpy_dtype(plan.dtype))
-        counts = _divide(lists.values.sizes, values.itemsize)
-    else:
-        values = ragged.objects(lists.values.to_list())
-
+    values, counts, shapes, plan = _flatten(lists, companion_lists, plan)
     values, dtype = as_declared(values, plan.dtype, field)
-    if SHAPE in notes and shapes is None:
-        _check_lists_of_one(notes[SHAPE], lists.rows, counts)
+    if SHAPE in companion_lists and shapes is None:
+        _require_only_lists_of_one(companion_lists[SHAPE], lists.rows, counts)
+
     declared = literal_shape(field)
-    data = _shape(values, counts, shapes, declared)
+    data: Nested
+    if (count := common(counts)) is not None:
+        data = _shape_dense(values, len(counts), count, shapes, declared)
+    else:
+        data = _shape_ragged(values, counts, shapes, declared)
     return Column(lists.rows, data, FeatureType(dtype, data.shape[1:] if declared is None else declared, plan.encoding))
 
 
-def _one_string_each(note: Lists, lists: Lists) -> Spans:
-    _require(isinstance(note.values, Spans) and np.array_equal(note.rows, lists.rows) and common(note.counts) == 1)
-    assert isinstance(note.values, Spans)
-    return note.values
+def _without_empty(lists: Lists) -> Lists:
+    has_values = lists.counts > 0
+    _require(has_values.any())
+    return Lists(lists.rows[has_values], lists.counts[has_values], lists.values)
 
 
-def _uniform_rows(strings: Spans) -> Array:
-    size = common(strings.sizes)
-    _require(size)
+# Companions
+
+
+def _shared_companions(lists: Lists, companion_lists: dict[str, Lists]) -> Companions:
+    """The companions as the first record that has each gives them, provided that they are valid in all records.
+
+    They are if they are valid in the first, and the others have as many values and name the same dtype.
+    """
+    companions = NO_COMPANIONS
+    for suffix, companion in companion_lists.items():
+        _require(companion.are_single or common(companion.counts))
+        # Only the shape may be left out in some records: see `_require_only_lists_of_one`.
+        _require(suffix == SHAPE or np.array_equal(companion.rows, lists.rows))
+        extended = with_companion(companions, suffix, _first_list(companion), kind_of(lists.values))
+        if extended is None:
+            raise _IrregularError
+        companions = extended
+        if suffix == DTYPE:
+            _common_row(_as_matrix(_one_string_each(companion)))
+    return companions
+
+
+def _first_list(lists: Lists) -> Stored:
+    values, count = lists.values, lists.counts.item(0)
+    if isinstance(values, np.ndarray):
+        return values[:count]
+    _require(count == 1)
+    start = values.starts.item(0)
+    return [values.data[start : start + values.sizes.item(0)].tobytes()]
+
+
+def _stored_shapes(shape_lists: Lists | None, rows: Array) -> Array | None:
+    """The `x:shape` of each record as a row, or None unless all records have one."""
+    if shape_lists is None or not np.array_equal(shape_lists.rows, rows):
+        return None
+    return np.asarray(shape_lists.values).reshape(len(rows), -1)
+
+
+def _require_only_lists_of_one(shape_lists: Lists, rows: Array, counts: Array) -> None:
+    """Accept an `x:shape` in only some records if it is the (1,) that marks a list of one among other lengths.
+
+    The column is then Ragged in any case, so the companion changes nothing.
+    """
+    all_say_one = common(shape_lists.counts) == 1 and common(np.asarray(shape_lists.values)) == 1
+    _require(all_say_one and common(counts) is None)
+    _require(np.isin(shape_lists.rows, rows[counts == 1]).all())
+
+
+# Values
+
+
+def _flatten(lists: Lists, companion_lists: dict[str, Lists], plan: Plan) -> _FlatColumn:
+    stored, counts = lists.values, lists.counts
+    if isinstance(stored, np.ndarray):
+        if FLOAT64 in companion_lists:
+            stored = _doubles(stored, counts, _one_string_each(companion_lists[FLOAT64]))
+        values = numbers.from_list(stored, plan.dtype)
+        if dtypes.is_complex(plan.dtype):
+            counts = _divide_exactly(counts, 2)
+    elif plan.encoding == "tensor" or (plan.maybe_tensor and _has_tensors(stored, counts)):
+        tensors = _stack_tensors(_one_string_each(lists))
+        shape = np.array([tensors.shape[1:]], np.int64)
+        return _FlatColumn(
+            tensors.reshape(-1), counts * tensors[0].size, shape, Plan(tensor.name_of(tensors), "tensor")
+        )
+    elif plan.encoding == "raw":
+        values = tensor.from_raw(_one_string_each(lists).join(), tensor.numpy_dtype(plan.dtype))
+        counts = _divide_exactly(stored.sizes, values.itemsize)
+    else:
+        values = ragged.objects(stored.to_list())
+    return _FlatColumn(values, counts, _stored_shapes(companion_lists.get(SHAPE), lists.rows), plan)
+
+
+def _doubles(singles: Array, counts: Array, float64: Spans) -> Array:
+    """Float64 values. Each record's `x:float64` has either 4-byte corrections or the 8-byte doubles themselves."""
+    has_corrections = float64.sizes == 4 * counts
+    if has_corrections.all():
+        return numbers.restore_doubles(singles, float64.join())
+    _require((has_corrections | (float64.sizes == 8 * counts)).all())
+    doubles = np.empty(len(singles))
+    for records in (has_corrections, ~has_corrections):
+        their_values = np.repeat(records, as_indexes(counts))
+        doubles[their_values] = numbers.restore_doubles(singles[their_values], float64.select(records).join())
+    return doubles
+
+
+def _has_tensors(strings: Spans, counts: Array) -> bool:
+    """Whether any record's list is exactly one serialized tensor."""
+    lone_strings = strings
+    if len(counts) != len(strings.sizes) or not counts.all():
+        first_of_each_record = offsets_of(counts)[:-1]
+        lone_strings = strings.select(first_of_each_record[counts == 1])
+    candidates = lone_strings.select(np.flatnonzero(tensor.start_like_tensors(lone_strings)))
+    return any(tensor.parse_exact(bytes(view)) is not None for view in candidates.views())
+
+
+def _stack_tensors(strings: Spans) -> Array:
+    """Numeric tensors of one dtype and shape as one array. Only the first is parsed: the others must share its head."""
+    matrix = _as_matrix(strings)
+    first = tensor.parse_exact(matrix[0].tobytes())
+    if first is None or first.dtype == object:
+        raise _IrregularError
+    head_size = matrix.shape[1] - first.nbytes
+    _common_row(matrix[:, :head_size])
+    values = tensor.from_raw(matrix[:, head_size:].flatten(), first.dtype)
+    return tensor.reshape(values, (len(matrix), *first.shape))
+
+
+# Shapes
+
+
+def _shape_dense(values: Array, records: int, count: int, shapes: Array | None, declared: Shape | None) -> Array:
+    """Records that all have `count` values, as an array."""
+    stored = None
+    if shapes is not None:
+        stored = tuple(_common_row(shapes).tolist())
+        _require(math.prod(stored) == count and min(stored, default=0) >= 0)
+    return tensor.reshape(values, (records, *resolve_shape(count, stored, declared)))
+
+
+def _shape_ragged(values: Array, counts: Array, shapes: Array | None, declared: Shape | None) -> ragged.Ragged:
+    """Records that differ in their first dimension alone, as a Ragged."""
+    inner: tuple[Any, ...] = ()
+    if shapes is not None:
+        inner = tuple(_common_row(shapes[:, 1:]).tolist())
+    elif declared:
+        inner = declared[1:]
+    _require(declared in (None, (None, *inner)) and None not in inner)
+    lengths = _divide_exactly(counts, math.prod(inner)) if inner else counts
+    _require(shapes is None or np.array_equal(shapes[:, 0], lengths))
+    splits = offsets_of(lengths)
+    return ragged.unchecked(tensor.reshape(values, (int(splits[-1]), *inner)), splits)
+
+
+# Each of these gives up on the feature if its records are not as the name says.
+
+
+def _one_string_each(lists: Lists) -> Spans:
+    if not isinstance(lists.values, Spans) or not (lists.are_single or common(lists.counts) == 1):
+        raise _IrregularError
+    return lists.values
+
+
+def _as_matrix(strings: Spans) -> Array:
+    """Strings of one size, which is not 0, as rows of bytes."""
+    _require(common(strings.sizes))
     return strings.join().reshape(len(strings.sizes), -1)
 
 
-def _the_row(matrix: Array) -> Array:
+def _common_row(matrix: Array) -> Array:
+    """The row that all rows are equal to."""
     flat, width = matrix.reshape(-1), matrix.shape[1]
+    # Comparing each row with the one before it is a single flat pass, which is faster than broadcasting short rows.
     _require(np.array_equal(flat[width:], flat[: len(flat) - width]))
     row: Array = matrix[0]
     return row
 
 
-def _divide(counts: Array, size: int) -> Array:
-    _require(0 < size < 2**62)
-    quotients = counts // size
-    _require(np.array_equal(quotients * size, counts))
+def _divide_exactly(counts: Array, divisor: int) -> Array:
+    # The divisor may come from a stored shape, and must fit int64.
+    _require(0 < divisor < 2**62)
+    quotients = counts // divisor
+    _require(np.array_equal(quotients * divisor, counts))
     return quotients
-
-
-def _doubles(lists: Lists, note: Lists) -> Array:
-    exact, singles = _one_string_each(note, lists), np.asarray(lists.values)
-    corrected = exact.sizes == 4 * lists.counts
-    if corrected.all():
-        return numbers.restore_doubles(singles, exact.join())
-    _require((corrected | (exact.sizes == 8 * lists.counts)).all())
-    doubles = np.empty(len(singles))
-    for rows in (corrected, ~corrected):
-        own = np.repeat(rows, as_indexes(lists.counts))
-        doubles[own] = numbers.restore_doubles(singles[own], exact.select(rows).join())
-    return doubles
-
-
-def _has_tensors(strings: Spans, counts: Array) -> bool:
-    alone = (
-        strings
-        if len(counts) == len(strings.sizes) and counts.all()
-        else strings.select(offsets_of(counts)[:-1][counts == 1])
-    )
-    suspects = alone.select(np.flatnonzero(tensor.start_like_tensors(alone)))
-    return any(tensor.parse_exact(bytes(view)) is not None for view in suspects.views())
-
-
-def _tensors(strings: Spans) -> Array:
-    matrix = _uniform_rows(strings)
-    first = tensor.parse_exact(matrix[0].tobytes())
-    _require(first is not None and first.dtype != object)
-    assert first is not None
-    head_size = matrix.shape[1] - first.nbytes
-    _the_row(matrix[:, :head_size])
-    return tensor.reshape(tensor.from_raw(matrix[:, head_size:].flatten(), first.dtype), (len(matrix), *first.shape))
-
-
-def _shapes(note: Lists, lists: Lists) -> Array | None:
-    """A row for each record, or None if only some records have a shape."""
-    rank = common(note.counts)
-    _require(kind_of(note.values) is Kind.INT64 and rank)
-    return np.asarray(note.values).reshape(len(note.rows), -1) if np.array_equal(note.rows, lists.rows) else None
-
-
-def _check_lists_of_one(note: Lists, rows: Array, counts: Array) -> None:
-    """Among lists of other lengths, those of one value have a shape companion, which then changes nothing."""
-    _require(common(note.counts) == 1 and common(np.asarray(note.values)) == 1 and common(counts) is None)
-    _require(np.isin(note.rows, rows[counts == 1]).all())
-
-
-def _shape(values: Array, counts: Array, shapes: Array | None, declared: Shape | None) -> Nested:
-    count = common(counts)
-    if count is not None:
-        stored = None if shapes is None else tuple(_the_row(shapes).tolist())
-        _require(stored is None or (math.prod(stored) == count and min(stored, default=0) >= 0))
-        return tensor.reshape(values, (len(counts), *resolve_shape(count, stored, declared)))
-    inner = tuple(_the_row(shapes[:, 1:]).tolist()) if shapes is not None else declared[1:] if declared else ()
-    _require(declared in (None, (None, *inner)) and None not in inner)
-    lengths = _divide(counts, math.prod(inner)) if inner else counts  # type: ignore[arg-type]
-    _require(shapes is None or np.array_equal(shapes[:, 0], lengths))
-    splits = offsets_of(lengths)
-    return ragged.unchecked(tensor.reshape(values, (int(splits[-1]), *inner)), splits)  # type: ignore[arg-type]
