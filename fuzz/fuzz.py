@@ -28,6 +28,7 @@ EXAMPLES = [
     {"a": lighttfr.Ragged([0.1, 2.0], [0, 0, 2]), "b": True},
 ]
 PAYLOADS = [lighttfr.encode(example) for example in EXAMPLES] + [lighttfr.encode(EXAMPLES[0], encoding="tensor")]
+SCHEMA = {"b": lighttfr.Field("float64", (None, 2)), "d": lighttfr.Field("int64", (2,), default=-1)}
 
 
 def framing(data):
@@ -63,10 +64,11 @@ def framing(data):
 
 
 def decoder(data):
-    """Alone in its block, and among other records: the array steps take both."""
+    """Alone in its block, and among other records: both are decoded vectorised."""
     for payloads in ([data] * 6, [PAYLOADS[len(data) % 3]] * 6 + [data]):
         check_lists(payloads)
         check_values(payloads)
+        check_values(payloads, SCHEMA)
 
 
 def tensor(data):

@@ -1,6 +1,7 @@
-"""Checks that the array steps and protobuf read payloads alike. The tests and the fuzzer share it."""
+"""Checks that the vectorised path and the record path read payloads alike. The tests and the fuzzer share it."""
 
 import io
+from unittest import mock
 
 import numpy as np
 from support import assert_same, frame
@@ -8,11 +9,11 @@ from support import assert_same, frame
 import lighttfr
 from lighttfr._bytes import Spans, offsets_of
 from lighttfr._wire import reference
-from lighttfr._wire.decode import decode_block
+from lighttfr._wire.decode import BlockLists, decode_block
 
 
 def check_lists(payloads):
-    """Every record that the array steps accept has the lists that protobuf finds. Returns how many they accepted."""
+    """Every record that the vectorised parser accepts has the lists that protobuf finds. Returns how many it took."""
     decoded = decode_block(Spans.of(payloads))
     records = [{} for _ in payloads]
     for name, lists in decoded.lists.items():
@@ -35,29 +36,68 @@ def check_lists(payloads):
     return len(payloads) - len(decoded.unusual)
 
 
-def check_values(payloads):
-    """A Reader gives each record the values that `decode` gives it alone, and refuses the same records."""
-    expected = []
-    for payload in payloads:
-        try:
-            expected.append(lighttfr.decode(payload))
-        except lighttfr.TFRecordError:
-            expected.append(None)
-    reader = lighttfr.Reader(io.BytesIO(frame(*payloads)), on_error="skip")
-    try:
-        examples = list(reader)
-        batches = list(reader.batches(5))
-    except lighttfr.SchemaError:
-        assert None in expected
+def check_values(payloads, schema=None):
+    """The vectorised path gives what the record path gives, and a Reader what `decode` gives for each record alone."""
+    results = _all_results(payloads, schema)
+    with records_only():
+        assert_same(results, _all_results(payloads, schema))
+
+    alone = [_decode_or_none(payload, schema) for payload in payloads]
+    if "refused" in results:
+        assert None in alone
         return
-    for actual, alone in zip(examples, filter(lambda item: item is not None, expected), strict=True):
-        assert all(len(actual[name]) == 0 for name in actual.keys() - alone.keys())
-        for name, value in alone.items():
-            assert_same(_flat(actual[name]), _flat(value))
-    assert all(len(column) == 5 for batch in batches[:-1] for column in batch.values())
+    check_examples(results["examples"], [example for example in alone if example is not None])
+    assert all(len(column) == 5 for batch in results["batches"][:-1] for column in batch.values())
 
 
-def _flat(value):
-    if isinstance(value, lighttfr.Ragged):
-        return _flat(value.values)
-    return np.array([value], object) if isinstance(value, bytes | str) else np.ravel(value)
+def check_examples(examples, alone):
+    """Examples from one source have the dtypes, shapes and bits of their records when each is decoded alone."""
+    for actual, expected in zip(examples, alone, strict=True):
+        assert all(len(actual[name]) == 0 for name in actual.keys() - expected.keys())
+        for name, value in expected.items():
+            assert_same(actual[name], _widened_like(actual[name], value, (other.get(name) for other in alone)))
+
+
+def _widened_like(actual, value, values_in_all_records):
+    """`value` after the only two changes that other records can force on it, if `actual` shows one."""
+    if isinstance(actual, np.ndarray) and isinstance(value, np.generic | bytes | str):
+        assert any(isinstance(other, np.ndarray) and other.ndim == 1 for other in values_in_all_records)
+        return np.array([value], object) if type(value) in (bytes, str) else value.reshape(1)
+    if isinstance(actual, lighttfr.Ragged) and isinstance(value, np.ndarray):
+        width = value.shape[1] if value.ndim > 1 else 1
+        steps = value.reshape(len(value) * width, *value.shape[2:])
+        # Steps with no values have no dtype of their own.
+        steps = steps if steps.size else steps.astype(actual.dtype)
+        return lighttfr.Ragged(steps, np.arange(len(value) + 1) * width)
+    return value
+
+
+def records_only():
+    """A context in which every record counts as unusual, so that nothing is decoded vectorised."""
+
+    def all_unusual(payloads, wanted):
+        return BlockLists(unusual=np.arange(len(payloads.sizes), dtype=np.int64))
+
+    return mock.patch("lighttfr._read.decoder.decode_block", all_unusual)
+
+
+def _all_results(payloads, schema):
+    data, options = frame(*payloads), {"schema": schema, "on_error": "skip"}
+    reader = lighttfr.Reader(io.BytesIO(data), **options)
+    try:
+        return {
+            "batches": list(reader.batches(5)),
+            "columns": lighttfr.load(io.BytesIO(data), **options),
+            "examples": list(reader),
+            "lost": [loss.offset for loss in reader.losses],
+            "schema": reader.schema,
+        }
+    except lighttfr.SchemaError as error:
+        return {"refused": error.index}
+
+
+def _decode_or_none(payload, schema):
+    try:
+        return lighttfr.decode(payload, schema=schema)
+    except lighttfr.TFRecordError:
+        return None

@@ -1,4 +1,6 @@
-"""Seeded property tests: the array steps and protobuf agree, on valid and on mutated records."""
+"""Seeded property tests: the vectorised path and the record path agree, on valid and on mutated records."""
+
+from functools import partial
 
 import numpy as np
 import pytest
@@ -17,7 +19,9 @@ from support import (
 )
 
 import lighttfr
-from lighttfr import example_pb2
+from lighttfr import Field, example_pb2
+from lighttfr._read import block
+from lighttfr._schema.companions import DTYPE, FLOAT64, SHAPE
 
 pytestmark = pytest.mark.filterwarnings("ignore::lighttfr.TFRecordWarning")
 
@@ -66,7 +70,7 @@ def mutate(rng, payload):
 
 
 @pytest.mark.parametrize("seed", seeds(15, light=2))
-def test_valid_records_all_take_the_array_steps(seed):
+def test_valid_records_are_all_parsed_vectorised(seed):
     payloads = random_payloads(np.random.default_rng(seed), 40)
     assert check_lists(payloads) == len(payloads)
     check_values(payloads)
@@ -139,6 +143,67 @@ def test_both_encoders_give_protobufs_bytes_and_read_back(seed):
     check_values(payloads)
     check_values([*payloads, *(mutate(rng, payload) for payload in payloads[:5])])
     assert_same(loaded(saved(loaded(data))), loaded(data))
+
+
+def random_field(rng, column):
+    """A Field that fits the column. It declares the dtype, the shape or both, and may flatten the values."""
+    arrays = [
+        np.asarray(value, object if isinstance(value, bytes | str) else None) for value in column if value is not None
+    ]
+    shapes = {array.shape for array in arrays}
+    shape = arrays[0].shape if len(shapes) == 1 else (None, *arrays[0].shape[1:])
+    dtype = None if arrays[0].dtype == object else arrays[0].dtype
+    choices = [(dtype, shape), (dtype, shape), (dtype, None), (None, shape), (dtype, (None,))]
+    return Field(*choices[rng.integers(len(choices))], optional=True)
+
+
+@pytest.mark.parametrize("seed", seeds(30, light=4))
+def test_declared_fields(seed):
+    rng = np.random.default_rng(seed)
+    columns = {name: random_column(rng, 25) for name in NAMES[:4]}
+    schema = {name: random_field(rng, column) for name, column in columns.items()}
+    payloads = unframe(saved(columns, encoding=[None, "list", "raw", "tensor"][seed % 4], plain=seed % 3 == 0))
+    check_values(payloads, schema)
+    check_values([*payloads, *(mutate(rng, payload) for payload in payloads[:5])], schema)
+
+
+@pytest.mark.parametrize("owner", [[1, 2], [0.5, 1.5], [b"ab"], None])
+@pytest.mark.parametrize("suffix", [SHAPE, DTYPE, FLOAT64])
+def test_both_paths_accept_the_same_companions(suffix, owner):
+    contents = [[2, 1], int, [2.0], [b"int8"], [b"float16"], [b"int8", b"int8"], [b"junk"], [bytes(8)], bytes, None]
+    payloads = [example({"x": owner, "x" + suffix: content}) for content in contents]
+    for payload in payloads:
+        check_values([payload] * 8)
+        # The block path asks about the first record's companion, which must not vouch for the others.
+        check_values([payloads[{SHAPE: 0, DTYPE: 3, FLOAT64: 7}[suffix]]] * 8 + [payload])
+
+
+def ignoring_companion(suffix):
+    def plant(read_column, lists, companions, field):
+        return read_column(lists, {key: value for key, value in companions.items() if key != suffix}, field)
+
+    return plant
+
+
+FAULTS = {
+    "x:shape": ignoring_companion(SHAPE),
+    "x:dtype": ignoring_companion(DTYPE),
+    "x:float64": ignoring_companion(FLOAT64),
+    "declared shape": lambda read_column, lists, companions, field: read_column(lists, companions, Field(field.dtype)),
+    "declared dtype": lambda read_column, lists, companions, field: read_column(
+        lists, companions, Field(None, field.shape)
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_check_notices_a_block_path_that_ignores_something(monkeypatch, fault):
+    columns = {"a": np.ones((10, 2, 3), np.int32), "b": np.full(10, 0.1), "c": np.ones((10, 4), np.int64)}
+    payloads, schema = unframe(saved(columns)), {"c": Field("int16", (2, 2))}
+    check_values(payloads, schema)
+    monkeypatch.setattr(block, "_read_column", partial(FAULTS[fault], block._read_column))
+    with pytest.raises(AssertionError):
+        check_values(payloads, schema)
 
 
 @pytest.mark.parametrize("bits", [7, 21, 28, 29, 56, 57, 63, 64])

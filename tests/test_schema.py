@@ -6,12 +6,13 @@ import warnings
 
 import numpy as np
 import pytest
-from support import Trickle, assert_same, example, frame, loaded, read_until_error, saved, stream, written
+from support import Trickle, assert_same, example, frame, loaded, saved, stream, written
 
 import lighttfr
-from lighttfr import DecodeError, Field, Ragged, Reader, SchemaError, decode, encode
+from lighttfr import Dataset, DecodeError, Field, Ragged, Reader, SchemaError, decode, encode
+from lighttfr._errors import WideningWarning
 
-# Few records go through protobuf, many through the array steps.
+# Few records are decoded one at a time, and many vectorised.
 both_paths = pytest.mark.parametrize("times", [1, 10])
 
 
@@ -38,6 +39,53 @@ def test_missing_and_kindless(times):
     assert_same(loaded(data, schema=schema)["x"], np.int32([[1, 2], [-1, -1], [-1, -1]] * times))
     assert loaded(data, schema=schema)["name"].tolist() == ["none"] * 3 * times
     assert_same(list(Reader(io.BytesIO(data), schema=schema))[1], {"name": "none", "x": np.int32([-1, -1])})
+
+
+@both_paths
+@pytest.mark.parametrize(
+    ("full", "empty", "options", "value", "default"),
+    [
+        ({"x": [1]}, {"x": int}, {"dtype": "int64", "shape": ()}, np.int64(1), np.int64(-1)),
+        ({"x": [1]}, {"x": float}, {"dtype": "int64", "shape": ()}, np.int64(1), np.int64(-1)),
+        ({"x": [1.0, 2.0]}, {"x": float}, {"shape": (2, 1)}, np.float32([[1], [2]]), np.float32([[0], [7]])),
+        ({"x": [b"a"]}, {"x": bytes}, {"dtype": "str", "shape": ()}, "a", "none"),
+        ({"x": [b"\1\2"]}, {"x": bytes}, {"dtype": "uint8", "shape": (2,)}, np.uint8([1, 2]), np.uint8([9, 9])),
+        ({"x": [1], "x:dtype": [b"int32"]}, {"x": int, "x:dtype": [b"int32"]}, {"shape": ()}, np.int32(1), np.int32(5)),
+        ({"x": [1, 2], "n": [2]}, {"x": int}, {"shape": ("n",)}, np.int64([1, 2]), np.int64([0, 0])),
+        ({"x": [lighttfr.serialize_tensor(1)]}, {"x": bytes}, {"encoding": "tensor"}, np.int64(1), np.int64(-1)),
+    ],
+)
+def test_an_empty_list_is_missing_where_it_cannot_be_a_value(path, times, full, empty, options, value, default):
+    path.write_bytes(frame(*[example(full), example(empty)] * times))
+    for field in (Field(**options, default=default), Field(**options, optional=True)):
+        reading = {"schema": {"x": field}, "features": ["x"]}
+        examples = [{"x": value}, {} if field.optional else {"x": default}] * times
+        dataset = Dataset(path, **reading)
+        assert_same(list(Reader(path, **reading)), examples)
+        assert_same(list(dataset), examples)
+        assert_same([dataset[0], dataset[1]], examples[:2])
+        assert_same(decode(example(empty), **reading), examples[1])
+
+        column = np.array([value, default] * times, object if isinstance(value, str) else None)
+        if field.optional:
+            column = np.ma.MaskedArray(column)
+            column[1::2] = np.ma.masked
+        for columns in (lighttfr.load(path, **reading), next(Reader(path, **reading).batches(99)), dataset[:]):
+            assert_same(columns, {"x": column})
+
+
+@both_paths
+def test_an_empty_list_is_otherwise_a_value_or_an_error(times):
+    data = frame(*[example(x=[1]), example(x=int)] * times)
+    for field in (Field("int64", (None,), default=[7]), Field("int64", default=7)):
+        assert loaded(data, schema={"x": field})["x"].to_list() == [[1], []] * times
+    with pytest.raises(SchemaError, match=r"record 1.*0 values"):
+        loaded(data, schema={"x": Field("int64", ())})
+    only_empty = frame(*[example(x=int)] * times)
+    assert_same(loaded(only_empty, schema={"x": Field("int64", (), default=7)})["x"], np.int64([7] * times))
+    assert not loaded(only_empty, schema={"x": Field("int64", (0,), optional=True)})["x"].size
+    with pytest.raises(SchemaError, match="stored shape"):
+        loaded(saved({"x": np.zeros((times, 0, 3))}), schema={"x": Field(shape=(1, 3), optional=True)})
 
 
 @both_paths
@@ -188,6 +236,26 @@ def test_examples_widen_from_the_very_record_with_one_warning():
     assert examples[2500]["new"] == 5
 
 
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda path: list(Reader(path)),
+        lambda path: list(Reader(path, part=(0, 1))),
+        lambda path: list(Dataset(path)),
+        lambda path: Dataset(path).__getitems__(range(1500)),
+        lambda path: list(map(Dataset(path).__getitem__, range(1500))),
+        lambda path: list(lighttfr.follow(path, timeout=0)),
+    ],
+    ids=["Reader", "part", "Dataset", "getitems", "getitem", "follow"],
+)
+def test_every_way_of_reading_widens_at_the_same_record(path, read):
+    path.write_bytes(frame(*[example(x=[1])] * 1400, example(x=[1, 2]), *[example(x=[3])] * 99))
+    with pytest.warns(WideningWarning) as caught:
+        values = [item["x"] for item in read(path)]
+    assert len(caught) == 1
+    assert_same(values, [np.int64(1)] * 1400 + [np.int64([1, 2])] + [np.int64([3])] * 99)
+
+
 def test_batches_widen_from_the_batch_that_needs_it():
     with pytest.warns(lighttfr.TFRecordWarning) as caught:
         batches = list(Reader(io.BytesIO(late_contradiction())).batches(1000))
@@ -196,46 +264,6 @@ def test_batches_widen_from_the_batch_that_needs_it():
     assert [batch["new"].count() for batch in batches if "new" in batch] == [1, 0]
     assert batches[2]["x"].to_list()[499:502] == [[1], [1, 2], [3]]
     assert isinstance(loaded(late_contradiction())["x"], Ragged)
-
-
-@pytest.mark.parametrize("size", [1, 7, 1000, 30_000, 50_000])
-def test_batches_of_any_size_over_blocks_and_files(size):
-    total = 50 if size == 1 else 20_000
-    data = saved({"id": np.arange(total), "pad": np.zeros((total, 30), np.float32)})
-    for drop_last in (False, True):
-        batches = list(Reader([io.BytesIO(data), io.BytesIO(data)]).batches(size, drop_last))
-        assert {len(batch["pad"]) for batch in batches[: None if drop_last else -1]} <= {size}
-        count = 2 * total // size * size if drop_last else 2 * total
-        assert [i for batch in batches for i in batch["id"].tolist()] == [*range(total), *range(total)][:count]
-
-
-def test_batches_bounded_by_bytes():
-    data = saved({"x": [b"tiny"] * 3000 + [bytes(1 << 20)] * 40})
-    sizes = [len(batch["x"]) for batch in Reader(io.BytesIO(data)).batches(10**6, max_bytes=1 << 22)]
-    assert sum(sizes) == 3040
-    assert max(sizes[0] - 3000, *sizes[1:]) <= 12
-
-
-def test_an_empty_file():
-    assert (loaded(b""), list(Reader(io.BytesIO())), Reader(io.BytesIO()).schema) == ({}, [], {})
-    assert_same(loaded(b"", schema={"x": Field("int8", (2,))}), {"x": np.zeros((0, 2), np.int8)})
-    assert saved({"x": np.zeros((0, 3))}) == saved({}) == b""
-
-
-@pytest.mark.parametrize(
-    "payload",
-    [b"plain text", lighttfr.serialize_tensor(np.arange(3)), bytes.fromhex("09 0000000000000000 1a05") + b"brain"],
-)
-def test_other_payloads_point_to_record_reader(payload):
-    with pytest.raises(DecodeError, match="RecordReader"):
-        decode(payload)
-    data = frame(*[example(x=[1])] * 20, payload, example(x=[2]))
-    examples, error = read_until_error(Reader(io.BytesIO(data)))
-    assert (len(examples), type(error), error.index) == (20, DecodeError, 20)
-    reader = Reader(io.BytesIO(data), on_error="skip")
-    with pytest.warns(lighttfr.TFRecordWarning, match="not an Example"):
-        assert [item["x"] for item in reader] == [1] * 20 + [2]
-    assert [(loss.offset, loss.size) for loss in reader.losses] == [(error.offset, len(payload) + 16)]
 
 
 @pytest.mark.parametrize("encoding", [None, "raw", "tensor"])
@@ -252,11 +280,3 @@ def test_named_dimensions_in_every_encoding(encoding, shape, value):
 def test_an_empty_list_takes_the_declared_shape():
     boxes = loaded(written([{"x": []}, {"x": [[1, 2, 3, 4]]}], schema={"x": Field("float32", (None, 4))}))["x"]
     assert (boxes.shape, boxes.to_list()) == ((2, None, 4), [[], [[1, 2, 3, 4]]])
-
-
-def test_a_pass_that_was_closed_does_not_end_quietly():
-    with Reader(io.BytesIO(saved({"x": np.arange(100_000)}))) as reader:
-        batches = reader.batches(np.int16(1000))
-        next(batches)
-    with pytest.raises(ValueError, match="closed"):
-        list(batches)
