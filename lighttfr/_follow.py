@@ -1,6 +1,6 @@
 """Reading examples while a collector writes them.
 
-`_records/following` waits for the blocks. They are decoded as a `Reader`'s are, except that no record is held back for
+`_records/following` waits for the blocks. They are decoded as a `Reader`'s are, except that no record waits for
 the sample: the next one may be hours away.
 """
 

@@ -86,9 +86,9 @@ def test_memory_a_record(path):
     tracemalloc.start()
     dataset = Dataset(path)
     dataset[5]
-    held = tracemalloc.get_traced_memory()[0]
+    in_use = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert held < 16 * len(dataset)
+    assert in_use < 16 * len(dataset)
 
 
 def test_a_stream_that_cannot_seek():

@@ -211,7 +211,7 @@ class SchemaTracker:
     A schema begins with a sample, which is one of:
 
         sample, sample_around_damage   the first records, read for that purpose alone
-        read_from_start                the first records of a pass, held back until the sample is complete
+        read_from_start                the first records of a pass, which wait until the sample is complete
         read_live                      the same, but handed out as they come
         read_everything                all records
         read_alone                     the only record
