@@ -6,7 +6,7 @@ narrowed at the last moment, by `as_indexes` or `take`. Indexing with brackets n
 """
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -72,11 +72,12 @@ def words_at(data: Array, starts: Array, dtype: np.dtype[Any]) -> Array:
     if len(data) < 6 * len(starts):
         return take(windows(data, dtype).copy(), starts)
     aligned = data[: len(data) // size * size].view(dtype)
-    indexes = starts >> size.bit_length() - 1
+    # Each word lies across two aligned ones, and takes the high bytes of the first and the low bytes of the second.
+    indexes = starts >> (size.bit_length() - 1)
     shifts = (starts.astype(dtype) & dtype.type(size - 1)) << dtype.type(3)
     words: Array = take(aligned, indexes) >> shifts
     # In NumPy, shifting by a word's whole width gives zero.
-    words |= take(aligned[1:], indexes) << dtype.type(8 * size) - shifts
+    words |= take(aligned[1:], indexes) << (dtype.type(8 * size) - shifts)
     return words
 
 
@@ -101,22 +102,13 @@ def common(values: Array) -> int | None:
 
 @lru_cache
 def _prefix_masks(words: int) -> Array:
+    """Row `n` has this many words, in which the first `n` bytes are ones."""
     keep = np.arange(8 * words) < np.arange(8 * words + 1)[:, None]
     return (keep * np.uint8(0xFF)).view("<u8")
 
 
-@cache
-def warm_allocator() -> None:
-    """To be called before work on many blocks.
-
-    glibc hands large buffers back to the system when they are freed, and the next block then pays a page fault for
-    every 4 kB. Once it has seen a larger one freed, it keeps them. This one is never touched, so it costs nothing.
-    """
-    np.empty(24 << 20, np.uint8)
-
-
 class Spans(NamedTuple):
-    """Byte strings that lie in one buffer."""
+    """Byte strings that lie in one buffer: string `i` is the `sizes[i]` bytes of `data` from `starts[i]`."""
 
     data: Array
     starts: Array
@@ -181,6 +173,7 @@ class Spans(NamedTuple):
 
 
 def _byte_positions(starts: Array, sizes: Array) -> Array:
+    """The position of each byte of each range."""
     offsets = offsets_of(sizes)
     positions = np.repeat(starts - offsets[:-1], as_indexes(sizes))
     positions += np.arange(offsets[-1])

@@ -1,4 +1,7 @@
-"""Checking files, and saving what is intact in damaged ones."""
+"""Checking files, and saving what is intact in damaged ones.
+
+Both are a reading pass that steps over damage. Neither decodes, so they work for any payloads.
+"""
 
 import os
 from collections.abc import Iterator

@@ -1,7 +1,12 @@
-"""Writing columns in one call, all or nothing."""
+"""Writing columns in one call, all or nothing.
+
+Every file is written aside, and only when all are whole does each take its name.
+"""
 
 import os
+from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import pairwise
 from typing import Any
 
 from ._errors import TFRecordError, locate
@@ -54,11 +59,11 @@ def save(
         batch = Encoder(schema, encoding, plain, max_record_size).batch(columns)
         with ExitStack() as cleanup:
             sinks = []
-            for number, target in enumerate(targets):
-                start, stop = (-(-batch.size * n // len(targets)) for n in (number, number + 1))
+            for target, (start, stop) in zip(targets, _even_ranges(batch.size, len(targets)), strict=True):
                 # What has gone to a file object cannot be taken back.
                 encoded = batch.encode_all_or_nothing() if is_stream else batch.encode(start, stop)
-                sinks.append(sink := open_sink(target, mode, compression, compression_level, atomic=True))
+                sink = open_sink(target, mode, compression, compression_level, atomic=True)
+                sinks.append(sink)
                 # Only compressing is slow enough to pay for a thread.
                 buffer = WriteBuffer(sink, threaded=sink.compresses)
                 cleanup.callback(buffer.discard)
@@ -68,6 +73,11 @@ def save(
                 sink.output.publish()
     except TFRecordError as error:
         raise locate(error, path=None if is_stream else str(path)) from None
+
+
+def _even_ranges(records: int, shards: int) -> Iterator[tuple[int, int]]:
+    """The first and the end of each shard's records. No two shards differ by more than one record."""
+    return pairwise((records * number + shards - 1) // shards for number in range(shards + 1))
 
 
 def shard_paths(path: str | os.PathLike[str], shards: int, *, compression: str | None = "infer") -> list[str]:

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import io
+import subprocess
 import sys
 import tracemalloc
 
@@ -12,6 +13,7 @@ from support import example, frame, header, loaded, saved, written
 
 import lighttfr
 from lighttfr import CorruptRecordError, Reader, RecordReader, SchemaError
+from lighttfr._buffers import BufferPool
 
 
 @contextlib.contextmanager
@@ -85,3 +87,31 @@ def test_a_different_name_in_each_record():
             loaded(data)
     assert [sum(column.count() for column in batch.values()) for batch in reader.batches(1000)] == [1000] * 8
     assert loaded(data, features=["name7999"])["name7999"].compressed().tolist() == [7999]
+
+
+HOST_PROGRAM = """
+import re, sys, numpy as np, lighttfr
+resident = lambda: int(re.search(r"VmRSS:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1000
+assert sum(len(batch["x"]) for batch in lighttfr.Reader(sys.argv[1]).batches(256)) == 60_000
+arrays = [np.ones(20_000_000, np.uint8) for _ in range(10)]
+before = resident()
+del arrays[:9]
+print(before - resident())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory from /proc")
+def test_after_a_large_read_the_host_program_still_returns_memory(path):
+    lighttfr.save(path, {"x": np.zeros((60_000, 250), np.float32)})
+    assert int(subprocess.check_output([sys.executable, "-c", HOST_PROGRAM, path])) > 170_000_000
+
+
+def test_a_buffer_is_lent_again_only_when_no_view_of_it_is_left():
+    pool = BufferPool()
+    address = lambda array: array.__array_interface__["data"][0]  # noqa: E731
+    view = pool.borrow(1 << 20)[:8].view("<u4").data
+    first = address(np.asarray(view))
+    second = pool.borrow(1 << 20)
+    assert address(second) != first
+    del view
+    assert address(pool.borrow(1 << 20)) == first

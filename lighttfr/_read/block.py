@@ -189,12 +189,12 @@ def _doubles(singles: Array, counts: Array, float64: Spans) -> Array:
     """Float64 values. Each record's `x:float64` has either 4-byte corrections or the 8-byte doubles themselves."""
     has_corrections = float64.sizes == 4 * counts
     if has_corrections.all():
-        return numbers.restore_doubles(singles, float64.join())
+        return numbers.join_doubles(singles, float64.join())
     _require((has_corrections | (float64.sizes == 8 * counts)).all())
     doubles = np.empty(len(singles))
     for records in (has_corrections, ~has_corrections):
         their_values = np.repeat(records, as_indexes(counts))
-        doubles[their_values] = numbers.restore_doubles(singles[their_values], float64.select(records).join())
+        doubles[their_values] = numbers.join_doubles(singles[their_values], float64.select(records).join())
     return doubles
 
 

@@ -122,7 +122,7 @@ def _flat_values(stored: Array | list[bytes], plan: Plan, companions: Companions
     """A list as a writable 1-D array of the plan's dtype. Text stays bytes."""
     if isinstance(stored, np.ndarray):
         if companions.float64 is not None:
-            stored = numbers.restore_doubles(stored, np.frombuffer(bytearray(companions.float64), np.uint8))
+            stored = numbers.join_doubles(stored, np.frombuffer(bytearray(companions.float64), np.uint8))
         return numbers.from_list(stored, plan.dtype)
     if plan.encoding == "raw":
         return tensor.from_raw(np.frombuffer(bytearray().join(stored), np.uint8), tensor.numpy_dtype(plan.dtype))

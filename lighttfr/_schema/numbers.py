@@ -100,7 +100,7 @@ def _bit_differences(doubles: Array, singles: Array) -> Array:
     return differences
 
 
-def restore_doubles(singles: Array, exact: Array) -> Array:
+def join_doubles(singles: Array, exact: Array) -> Array:
     """Float64 values from a float list and the bytes of its `x:float64`."""
     if len(exact) == 8 * len(singles):
         return exact.view("<f8")

@@ -160,7 +160,9 @@ def _bodies(entries: _Entries, heads: Heads, could_be_scalar: Array) -> WireSpan
     is_list_of_strings = (heads.kinds == Kind.BYTES) & ~take(could_be_scalar, heads.keys)
     head_sizes = np.where(is_list_of_strings, heads.list_offsets, heads.run_offsets)
     spans = entries.spans
-    return WireSpans(spans.data, spans.rows, spans.starts + entries.look_up(head_sizes), spans.ends)
+    # In place, since the heads have been read.
+    spans.starts += entries.look_up(head_sizes)
+    return spans
 
 
 def _is_one_integer(bodies: WireSpans, index: int) -> bool:

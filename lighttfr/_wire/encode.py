@@ -48,11 +48,11 @@ class BlockEncoder:
         self.sizes += outer.sizes
         self._segments = list(_merge([outer, *segments]))
 
-    def write(self, before: int, after: int, buffers: BufferPool | None = None) -> tuple[Array, Array]:
+    def write(self, before: int, after: int, buffers: BufferPool) -> tuple[Array, Array]:
         """A buffer in which each payload has this much room around it, and the bounds of these slots."""
         assert before + after >= _MOST_SPILL
         bounds = offsets_of(self.sizes + (before + after))
-        data = (buffers or BufferPool()).borrow(int(bounds[-1]) + PADDING)
+        data = buffers.borrow(int(bounds[-1]) + PADDING)
         cursors = bounds[:-1] + before
         for segment in self._segments:
             positions = cursors if len(segment.rows) == self._count else cursors[segment.rows]

@@ -6,6 +6,7 @@ records. Every tag and length is checked, and a record that fails a check is lef
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -46,8 +47,8 @@ class WireSpans:
 
     def select_all(self, parts: list[slice]) -> "WireSpans":
         """The spans of these slices, one slice after another."""
-        if len(parts) == 1:
-            return self.select(parts[0])
+        if all(first.stop == second.start for first, second in pairwise(parts)):
+            return self.select(slice(parts[0].start, parts[-1].stop))
         arrays = (self.rows, self.starts, self.ends)
         rows, starts, ends = (np.concatenate([array[part] for part in parts]) for array in arrays)
         return WireSpans(self.data, rows, starts, ends)
@@ -109,8 +110,9 @@ class WireSpans:
                 WireSpans(self.data, rows, cursors, limits).require(cursors <= limits)
                 rows, cursors, limits = (array.compress(is_unfinished) for array in (rows, cursors, limits))
             if not len(rows):
-                fields = WireSpans(self.data, np.concatenate(rounds), np.concatenate(starts), np.concatenate(ends))
-                return fields, rounds[1:]
+                # One allocation for all three, which the allocator can hand out again for the next block.
+                joined = np.concatenate([*rounds, *starts, *ends], dtype=np.int64).reshape(3, -1)
+                return WireSpans(self.data, *joined), rounds[1:]
             if len(rows) < FEWEST_RECORDS and len(rounds) > _MOST_ROUNDS_FOR_FEW:
                 raise UnusualError(rows)
             rounds.append(rows)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from .._buffers import BufferPool
 from .._bytes import Array, offsets_of
 from .._errors import SchemaError, TFRecordError, locate
 from .._records.framing import FOOTER, HEADER, MAX_RECORD_SIZE, Frames, seal
@@ -41,6 +42,7 @@ class Batch:
         self._planner = planner
         self._records = records
         self._limit = limit
+        self._buffers = BufferPool()
         count = len(self._columns)
         self._block_size = min(max(_SMALLEST_BLOCK, count * _BLOCK_SIZE_A_FEATURE), _LARGEST_BLOCK)
         overhead = (count + 1) * _ENTRY_OVERHEAD
@@ -86,7 +88,7 @@ class Batch:
         if features is not None:
             encoder = BlockEncoder(stop - start, features)
             if encoder.sizes.max() <= self._limit:
-                yield seal(*encoder.write(HEADER, FOOTER))
+                yield seal(*encoder.write(HEADER, FOOTER, self._buffers))
                 return
         yield from self._encode_one_by_one(start, stop)
 
