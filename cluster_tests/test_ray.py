@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -197,3 +198,20 @@ def test_the_manual(run_docs):
     run_docs("Ray Data")
     given, result = lighttfr.load("poses.tfrecord"), lighttfr.load("doubled")
     np.testing.assert_array_equal(result["pose"], given["pose"] * 2, strict=True)
+
+
+def test_s3_with_storage_options(monkeypatch):
+    s3fs = pytest.importorskip("s3fs")
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "cloud_tests")
+    from servers import s3_server
+
+    with s3_server() as (_, options):
+        s3fs.S3FileSystem(**options).mkdir("bucket")
+        for count in (50, 20):
+            paths = write_tfrecords(
+                ray.data.range(count, override_num_blocks=2), "s3://bucket/out", storage_options=options
+            )
+        assert paths == lighttfr.Reader("s3://bucket/out", storage_options=options).paths
+        assert ids(read_tfrecords("s3://bucket/out", storage_options=options)) == list(range(20))
+        with pytest.raises(FileExistsError):
+            write_tfrecords(ray.data.range(1), "s3://bucket/out", "x", storage_options=options)

@@ -5,8 +5,8 @@ sample, so both give the same values. A single record skips the tables, whose fi
 """
 
 import operator
-import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,21 @@ import numpy as np
 from ._bytes import Array
 from ._errors import TFRecordError, locate
 from ._read.results import to_columns, to_example, to_examples
-from ._read.schema import Results, SchemaTracker
+from ._read.schema import SAMPLE_RECORDS, Results, SchemaTracker
+from ._records.downloads import RemoteFile
+from ._records.files import NamedFile
 from ._records.forks import only_in_this_process
 from ._records.framing import size_limit
 from ._records.index import format_index
-from ._records.outputs import open_output
+from ._records.outputs import Output
 from ._records.random_access import RandomAccess
 from ._records.scan import Block
 from ._records.sources import Source, Target, name_file, resolve
+from ._records.targets import open_output, published
+from ._records.uploads import open_upload
+from ._records.urls import StorageOptions, is_name
 from ._schema.field import Field, Schema
+from ._secrets import hide_secrets
 
 # For fewer records than this, decoding one at a time is quicker.
 _FEWEST_FOR_A_TABLE = 16
@@ -34,7 +40,7 @@ class Dataset:
     `dataset[i]` is a dict. A slice, an index array or a mask gives a dict of columns. It can be pickled, and shared by
     threads and forked processes. Opening it finds where each record starts, from index files if there are any.
 
-    source, schema, features, max_record_size: as for `Reader`.
+    source, schema, features, max_record_size, storage_options: as for `Reader`.
     index: an `offset size` index file for each file of the source. True looks for one beside each file, and
         False uses none.
     """
@@ -47,10 +53,16 @@ class Dataset:
         features: Iterable[str] | None = None,
         index: Target | Sequence[Target] | bool = True,
         max_record_size: int | None = None,
+        storage_options: StorageOptions | None = None,
     ) -> None:
         self._tracker = SchemaTracker(schema, features)
-        files = resolve(source)
-        indexes = index if isinstance(index, bool) else [name_file(name) for name in _one_for_each(index, len(files))]
+        self._storage_options = storage_options
+        files = resolve(source, storage_options)
+        indexes: list[NamedFile] | bool
+        if isinstance(index, bool):
+            indexes = index
+        else:
+            indexes = [name_file(name, storage_options) for name in _one_for_each(index, len(files))]
         self._records = RandomAccess(files, indexes, size_limit(max_record_size))
 
     @property
@@ -78,7 +90,7 @@ class Dataset:
         """Several examples at once. PyTorch's DataLoader and Grain call this."""
         numbers = self._record_numbers(indexes)
         if len(numbers) < _FEWEST_FOR_A_TABLE:
-            return list(map(self._example, numbers.tolist()))
+            return list(map(self._decode, numbers.tolist(), self._records.read_many(numbers)))
         return list(self._examples(self._records.blocks(numbers)))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -86,7 +98,7 @@ class Dataset:
 
     def __repr__(self) -> str:
         # Grain compares this between processes before it restores a checkpoint.
-        paths = self.paths
+        paths = list(map(hide_secrets, self.paths))
         names = repr(paths[0]) if len(paths) == 1 else f"{paths[0]!r} to {paths[-1]!r}, {len(paths)} files"
         return f"Dataset({names}, {len(self)} records)"
 
@@ -95,17 +107,12 @@ class Dataset:
         files = self._records.files
         if targets is None and any(file.is_copy for file in files):
             raise ValueError("a file object has no path to put an index beside; pass a target")
-        defaults = [(file.path if file.filesystem else file.location) + ".idx" for file in files]
+        names = _one_for_each(targets, len(files)) if targets else [None] * len(files)
         written = []
-        for target, bounds in zip(_one_for_each(targets or defaults, len(files)), self._records.bounds, strict=True):
-            output = open_output(target, "w", atomic=True)
-            try:
+        for file, name, bounds in zip(files, names, self._records.bounds, strict=True):
+            with published(self._open_index(file, name)) as output:
                 for lines in format_index(bounds):
                     output.write(lines)
-                output.finish()
-                output.publish()
-            finally:
-                output.discard()
             written.append(output.path)
         return written
 
@@ -119,10 +126,15 @@ class Dataset:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _open_index(self, file: NamedFile, name: Any) -> Output:
+        if name is None and isinstance(file, RemoteFile):
+            return open_upload(file.store, file.location + ".idx", "w", atomic=True)
+        return open_output(file.location + ".idx" if name is None else name, "w", True, self._storage_options)
+
     def _sampled_tracker(self) -> SchemaTracker:
         """The tracker, which takes its sample on first use, so that opening and `len` decode nothing."""
         if not self._tracker.has_sample:
-            self._tracker.sample_around_damage(self._records.scan)
+            self._tracker.sample_around_damage(partial(self._records.scan_first, SAMPLE_RECORDS))
         return self._tracker
 
     def _example(self, index: int) -> dict[str, Any]:
@@ -130,8 +142,11 @@ class Dataset:
         if not -size <= index < size:
             raise IndexError(f"there is no record {index} among {size}")
         number = index % size
+        return self._decode(number, self._records.read(number))
+
+    def _decode(self, number: int, payload: bytes) -> dict[str, Any]:
         try:
-            record = self._tracker.decoder.record(self._records.read(number))
+            record = self._tracker.decoder.record(payload)
         except TFRecordError as error:
             raise locate(error, **self._records.place(number)) from None
         tracker = self._sampled_tracker()
@@ -165,7 +180,7 @@ class Dataset:
 
 def _one_for_each(names: Any, count: int) -> list[Any]:
     """One index file or several as a list, which must have one for each of `count` files."""
-    is_one = isinstance(names, str | os.PathLike) or hasattr(names, "write")
+    is_one = is_name(names) or hasattr(names, "write")
     listed = [names] if is_one else list(names)
     if len(listed) != count:
         raise ValueError(f"the source has {count} files, so it takes as many index files; got {len(listed)}")

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from types import FrameType, ModuleType
 from typing import Any
 
+from ._secrets import hide_secrets
+
 
 class TFRecordError(Exception):
     """The base of every error about a file or its data.
@@ -26,11 +28,14 @@ class TFRecordError(Exception):
         offset: int | None = None,
         feature: str | None = None,
     ) -> None:
-        super().__init__(message)
+        super().__init__(hide_secrets(message))
         self.path = path
         self.index = index
         self.offset = offset
         self.feature = feature
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, hide_secrets(value) if name == "path" and isinstance(value, str) else value)
 
     def __str__(self) -> str:
         places = [("{}", self.path), ("record {}", self.index), ("offset {}", self.offset)]
@@ -67,6 +72,14 @@ class FileShrankError(FileChangedError, TruncatedRecordError):
     """A file is shorter than it was when reading began."""
 
 
+class StoreError(TFRecordError, OSError):
+    """A request to the store behind a URL failed."""
+
+
+class AccessDeniedError(StoreError, PermissionError):
+    """A store refused the credentials, or does not allow what was asked."""
+
+
 class CannotRenameError(TFRecordError, OSError):
     """The file system cannot rename, so a file cannot be written aside and then put in its place."""
 
@@ -88,8 +101,19 @@ class Loss:
     size: int
     cause: str
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", hide_secrets(self.path))
+
     def __str__(self) -> str:
         return f"{self.path}: {self.size} bytes at offset {self.offset}: {self.cause}"
+
+
+def changed_error(path: str, old_size: int | None, new_size: int | None) -> FileChangedError:
+    advice = "open it again to read what it holds now"
+    if old_size is not None and new_size is not None and new_size < old_size:
+        sizes = f"it had {old_size} bytes, and now has {new_size}"
+        return FileShrankError(f"the file changed after it was opened: {sizes}; {advice}", path=path)
+    return FileChangedError(f"the file changed after it was opened; {advice}", path=path)
 
 
 def locate(error: TFRecordError, **place: Any) -> TFRecordError:
@@ -107,7 +131,7 @@ def warn(message: str, category: type[Warning] = TFRecordWarning) -> None:
     level = 1
     while frame and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(hide_secrets(message), category, stacklevel=level)
 
 
 def list_names(names: Iterable[str], most: int = 50) -> str:

@@ -19,6 +19,7 @@ from ._records.forks import only_in_this_process
 from ._records.parts import Piece
 from ._records.scan import ignore
 from ._records.sources import Source
+from ._records.urls import StorageOptions
 from ._schema.field import Field, Schema
 
 
@@ -31,6 +32,7 @@ class Reader(BlockReader):
     part: `(i, n)` reads the i-th of n parts, which together hold each record exactly once.
     on_error: "raise", or "skip" to step over damaged and undecodable records, warn, and list them in `losses`.
     max_record_size: lowers the limit of 2 GiB.
+    storage_options: for the fsspec file system of a URL, such as its credentials.
     """
 
     def __init__(
@@ -42,9 +44,10 @@ class Reader(BlockReader):
         part: tuple[int, int] | None = None,
         on_error: str = "raise",
         max_record_size: int | None = None,
+        storage_options: StorageOptions | None = None,
     ) -> None:
         self._tracker = SchemaTracker(schema, features)
-        super().__init__(source, part, on_error, max_record_size)
+        super().__init__(source, part, on_error, max_record_size, storage_options)
 
     @property
     def schema(self) -> dict[str, Field]:

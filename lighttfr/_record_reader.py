@@ -6,20 +6,23 @@ open file and no position: each iteration is a *pass* of its own, so a reader ca
 
 import copy
 import weakref
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from itertools import chain
 from typing import Any, TypeVar
 
 from ._errors import Loss, warn
 from ._records import parts
+from ._records.background import map_concurrently
+from ._records.files import AnyFile, are_concurrent
 from ._records.forks import only_in_this_process
 from ._records.framing import size_limit
 from ._records.scan import Block, OnLoss, ignore, scan
 from ._records.sources import Source, resolve
+from ._records.urls import StorageOptions
 
 _Self = TypeVar("_Self", bound="BlockReader")
+_Answer = TypeVar("_Answer")
 
 _MOST_WARNINGS = 10
 
@@ -28,7 +31,12 @@ class BlockReader:
     """The base of both readers: the files of a source, this reader's part of them, and what to do about damage."""
 
     def __init__(
-        self, source: Source, part: tuple[int, int] | None, on_error: str, max_record_size: int | None
+        self,
+        source: Source,
+        part: tuple[int, int] | None,
+        on_error: str,
+        max_record_size: int | None,
+        storage_options: StorageOptions | None,
     ) -> None:
         if on_error not in ("raise", "skip"):
             raise ValueError(f"on_error must be 'raise' or 'skip'; got {on_error!r}")
@@ -36,7 +44,7 @@ class BlockReader:
             raise ValueError(f"part must be (i, n) with 0 <= i < n; got {part!r}")
         self._skipping = on_error == "skip"
         self._limit = size_limit(max_record_size)
-        self._files = resolve(source)
+        self._files = resolve(source, storage_options)
         self._part: list[parts.Piece] | None = None
         if part is not None:
             index, count = part
@@ -53,12 +61,12 @@ class BlockReader:
     @property
     def sizes(self) -> list[int | None]:
         """For each of `paths`, its bytes on disk, or None for a stream."""
-        return [piece.file.size() for piece in self._pieces()]
+        return self._for_each_file(lambda file: file.size())
 
     @property
     def compressions(self) -> list[str | None]:
         """For each of `paths`, what its content shows it to be: None, "gzip" or "zlib"."""
-        return [piece.file.compression() for piece in self._pieces()]
+        return self._for_each_file(lambda file: file.compression())
 
     @property
     def losses(self) -> list[Loss]:
@@ -108,6 +116,10 @@ class BlockReader:
             return self._part
         return [parts.Piece(file) for file in self._files]
 
+    def _for_each_file(self, ask: Callable[[AnyFile], _Answer]) -> list[_Answer]:
+        files = [piece.file for piece in self._pieces()]
+        return map_concurrently(ask, files, are_concurrent(files))
+
     def _start_pass(self, batch_size: int = 1) -> tuple[Iterator[Block], OnLoss | None]:
         """The blocks of a new pass, and the function that takes its losses, which is None unless they are skipped."""
         losses = self._losses = []
@@ -119,9 +131,7 @@ class BlockReader:
                 warn(f"skipped {loss}{last}")
 
         on_loss = report_loss if self._skipping else None
-        # A pass reads the files as they are at its start, however late it comes to each.
-        pieces = [replace(piece, file=piece.file.pinned(thorough=False)) for piece in self._pieces()]
-        blocks = (block for piece in pieces for block in parts.scan_piece(piece, self._limit, on_loss, batch_size))
+        blocks = parts.scan_pieces(self._pieces(), self._limit, on_loss, batch_size)
         self._passes.add(blocks)
         return chain(blocks, self._refuse_if_closed(blocks)), on_loss
 
@@ -149,6 +159,7 @@ class RecordReader(BlockReader):
     part: `(i, n)` reads the i-th of n parts, which together hold each record exactly once.
     on_error: "raise", or "skip" to step over damage, warn, and list it in `losses`.
     max_record_size: lowers the limit of 2 GiB.
+    storage_options: for the fsspec file system of a URL, such as its credentials.
     """
 
     def __init__(
@@ -158,8 +169,9 @@ class RecordReader(BlockReader):
         part: tuple[int, int] | None = None,
         on_error: str = "raise",
         max_record_size: int | None = None,
+        storage_options: StorageOptions | None = None,
     ) -> None:
-        super().__init__(source, part, on_error, max_record_size)
+        super().__init__(source, part, on_error, max_record_size, storage_options)
 
     def __iter__(self) -> Iterator[bytes]:
         blocks, _ = self._start_pass()

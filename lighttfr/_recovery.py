@@ -10,10 +10,13 @@ from typing import Any
 
 from ._errors import Loss, TFRecordError
 from ._records.append import open_sink
-from ._records.files import AnyFile, File, locate_path
+from ._records.downloads import RemoteFile
+from ._records.files import AnyFile, File
 from ._records.framing import size_limit
-from ._records.scan import Block, scan
+from ._records.parts import scan_files
+from ._records.scan import Block
 from ._records.sources import Source, Target, resolve
+from ._records.urls import StorageOptions, is_name, locate_path
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,12 @@ class Report:
     losses: list[Loss]
 
 
-def verify(source: Source, *, max_record_size: int | None = None) -> Report:
+def verify(
+    source: Source, *, max_record_size: int | None = None, storage_options: StorageOptions | None = None
+) -> Report:
     """Check every checksum of a source. Damage is reported, not raised."""
     losses: list[Loss] = []
-    return Report(sum(map(len, _intact(resolve(source), max_record_size, losses))), losses)
+    return Report(sum(map(len, _intact(resolve(source, storage_options), max_record_size, losses))), losses)
 
 
 def repair(
@@ -38,28 +43,29 @@ def repair(
     compression: str | None = "infer",
     compression_level: int | None = None,
     max_record_size: int | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Report:
     """Copy the intact records of a source to a new file, all or nothing. The options are those of `Writer`."""
-    files = resolve(source)
+    files = resolve(source, storage_options)
     for file in files:
-        if target is source or _is_same(file, target):
+        if target is source or _is_same(file, target, storage_options):
             raise TFRecordError("repair never overwrites its input; choose another target", path=file.path)
     losses: list[Loss] = []
     blocks = _intact(files, max_record_size, losses)
-    return Report(open_sink(target, mode, compression, compression_level, atomic=True).copy_and_close(blocks), losses)
+    sink = open_sink(target, mode, compression, compression_level, atomic=True, storage_options=storage_options)
+    return Report(sink.copy_and_close(blocks), losses)
 
 
 def _intact(files: list[AnyFile], max_record_size: int | None, losses: list[Loss]) -> Iterator[Block]:
-    limit = size_limit(max_record_size)
-    return (block for file in files for block in scan(file, limit, losses.append))
+    return scan_files(files, size_limit(max_record_size), losses.append)
 
 
-def _is_same(file: AnyFile, target: Any) -> bool:
-    name = target if isinstance(target, str | os.PathLike) else getattr(target, "name", None)
-    if not isinstance(name, str | os.PathLike):
+def _is_same(file: AnyFile, target: Any, storage_options: StorageOptions | None) -> bool:
+    name = target if is_name(target) else getattr(target, "name", None)
+    if not is_name(name):
         return False
-    filesystem, path = locate_path(name)
+    store, path = locate_path(name, storage_options)
+    if isinstance(file, RemoteFile):
+        return store is not None and store.url_of(path) == file.path
     own = file.location if isinstance(file, File) else file.path
-    if filesystem is not None or file.filesystem is not None:
-        return bool(filesystem == file.filesystem and path == own)
-    return os.path.exists(path) and os.path.exists(own) and os.path.samefile(path, own)
+    return store is None and os.path.exists(path) and os.path.exists(own) and os.path.samefile(path, own)

@@ -5,15 +5,17 @@ frames them and gets them to the file. A record is encoded in full before the bu
 nothing.
 """
 
+import threading
 import weakref
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from ._errors import TFRecordError, locate, warn
+from ._errors import StoreError, TFRecordError, locate, warn
 from ._records.append import open_sink
 from ._records.buffer import WriteBuffer, check_flush_seconds
 from ._records.framing import check_size, size_limit
 from ._records.sources import Target
+from ._records.urls import StorageOptions
 from ._schema.field import Schema
 from ._write.encoder import Encoder
 
@@ -53,15 +55,23 @@ class BaseWriter:
 
 def _close_forgotten(buffer: WriteBuffer, atomic: bool) -> None:
     """Finish a writer that is collected, or is still open when the program ends."""
-    if buffer.is_disowned or buffer.closed:
+    if threading.current_thread().name == "fsspecIO":
+        # The garbage collector got here on the very thread that an upload would wait for.
+        threading.Thread(target=_close_forgotten, args=(buffer, atomic)).start()
+    elif buffer.is_disowned or buffer.closed:
         buffer.close()
     elif atomic:
         # Nothing says that it is complete: the program may be ending on an exception.
         buffer.discard()
         warn(f"the atomic writer of {buffer.path} was never closed, so its records are dropped; use a `with` block")
     else:
-        buffer.close()
-        warn(f"the writer of {buffer.path} was never closed; use it in a `with` block", ResourceWarning)
+        try:
+            buffer.close()
+        except StoreError as error:
+            # At exit, a store's client may have shut down already.
+            warn(f"the writer of {buffer.path} was never closed, and its records are lost: {error.args[0]}")
+        else:
+            warn(f"the writer of {buffer.path} was never closed; use it in a `with` block", ResourceWarning)
 
 
 class RecordWriter(BaseWriter):
@@ -77,10 +87,11 @@ class RecordWriter(BaseWriter):
         max_record_size: int | None = None,
         atomic: bool = False,
         flush_seconds: float | None = None,
+        storage_options: StorageOptions | None = None,
     ) -> None:
         check_flush_seconds(flush_seconds)
         self._limit = size_limit(max_record_size)
-        sink = open_sink(target, mode, compression, compression_level, atomic=atomic)
+        sink = open_sink(target, mode, compression, compression_level, atomic=atomic, storage_options=storage_options)
         super().__init__(WriteBuffer(sink, flush_seconds), atomic)
 
     def write(self, payload: bytes | bytearray | memoryview) -> None:
@@ -143,6 +154,7 @@ class Writer(ExampleWriter):
     max_record_size: lowers the limit of 2 GiB.
     atomic: the file appears only on `close`, and not at all if a `with` block ends in an exception.
     flush_seconds: flush and sync each record within about this long, from a timer thread.
+    storage_options: for the fsspec file system of a URL, such as its credentials.
     """
 
     def __init__(
@@ -158,8 +170,17 @@ class Writer(ExampleWriter):
         max_record_size: int | None = None,
         atomic: bool = False,
         flush_seconds: float | None = None,
+        storage_options: StorageOptions | None = None,
     ) -> None:
         check_flush_seconds(flush_seconds)
         encoder = Encoder(schema, encoding, plain, max_record_size)
-        sink = open_sink(target, mode, compression, compression_level, atomic=atomic, inspect=encoder.commit_existing)
+        sink = open_sink(
+            target,
+            mode,
+            compression,
+            compression_level,
+            atomic=atomic,
+            inspect=encoder.commit_existing,
+            storage_options=storage_options,
+        )
         super().__init__(WriteBuffer(sink, flush_seconds), encoder, atomic)

@@ -20,12 +20,13 @@ import numpy as np
 from . import Field, Ragged, Reader, SchemaError, TFRecordError, Writer
 from ._errors import require
 from ._records.compression import SUFFIXES, choose, suffix_of
-from ._records.files import is_url
+from ._records.stores import open_store
+from ._records.urls import StorageOptions, is_url, name_as_text, options_for
+from ._secrets import hide_secrets
 
 if not TYPE_CHECKING:
     require("ray.data", "ray")
 
-import fsspec
 import pyarrow as pa
 from ray.data import Dataset, Datasink, Datasource, ReadTask, read_datasource
 from ray.data.block import BlockAccessor, BlockMetadata
@@ -52,13 +53,21 @@ def read_tfrecords(
     features: Iterable[str] | None = None,
     on_error: str = "raise",
     max_record_size: int | None = None,
+    storage_options: StorageOptions | None = None,
     **ray_options: Any,
 ) -> Dataset:
     """A Ray dataset with a row for each record. The options are those of `Reader`, and every node must see the files.
 
     ray_options: for `ray.data.read_datasource`, such as `override_num_blocks` and `concurrency`.
     """
-    reader = Reader(source, schema=schema, features=features, on_error=on_error, max_record_size=max_record_size)
+    reader = Reader(
+        source,
+        schema=schema,
+        features=features,
+        on_error=on_error,
+        max_record_size=max_record_size,
+        storage_options=storage_options,
+    )
     datasource = _TFRecordDatasource(reader, ray_options.get("override_num_blocks"))
     if ray_options.get("override_num_blocks") is None:
         ray_options["override_num_blocks"] = max(1, len(datasource.parts))
@@ -169,7 +178,8 @@ def write_tfrecords(
     if mode not in ("w", "a", "x"):
         raise ValueError(f"mode must be 'w', 'a' or 'x'; got {mode!r}")
     Writer(io.BytesIO(), **writer_options).close()  # A bad option fails here, not in every task.
-    datasink = _TFRecordDatasink(os.fspath(path), mode, writer_options)
+    writer_options["storage_options"] = options_for(path, writer_options.get("storage_options"))
+    datasink = _TFRecordDatasink(name_as_text(path), mode, writer_options)
     dataset.write_datasink(datasink, concurrency=concurrency, ray_remote_args=ray_remote_args)
     return datasink.paths
 
@@ -181,11 +191,13 @@ class _TFRecordDatasink(Datasink[str | None]):
         # Workers have other working folders. "file://" names a local folder, but the shards' paths keep that form.
         keeps_its_form = is_url(path) or path.startswith("file://")
         self._folder = path if keeps_its_form else os.path.abspath(os.path.expanduser(path))
-        self._filesystem, self._location = fsspec.core.url_to_fs(self._folder)
-        self._filesystem.makedirs(self._location, exist_ok=True)
+        self._store, self._location = open_store(self._folder, options["storage_options"])
+        if not self._store.is_object_store:
+            self._store.filesystem.makedirs(self._location, exist_ok=True)
         earlier = [name for name in self._names() if _SHARD.fullmatch(name)]
         if earlier and mode == "x":
-            raise FileExistsError(f"{path} holds shards already; pass mode='w' to replace them, or 'a' to add to them")
+            advice = "pass mode='w' to replace them, or 'a' to add to them"
+            raise FileExistsError(f"{hide_secrets(path)} holds shards already; {advice}")
         self._replaced = earlier if mode == "w" else []
         self._prefix = f"part-{time.time_ns()}-"
         self._options: dict[str, Any] = options | {"atomic": True}
@@ -224,14 +236,16 @@ class _TFRecordDatasink(Datasink[str | None]):
         return posixpath.join(self._folder, name)
 
     def _names(self) -> list[str]:
-        self._filesystem.invalidate_cache()
-        if not self._filesystem.exists(self._location):
+        try:
+            return list(map(posixpath.basename, self._store.list_files(self._location)))
+        except FileNotFoundError:
             return []
-        return list(map(posixpath.basename, self._filesystem.ls(self._location, detail=False)))
 
     def _remove(self, names: Iterable[str]) -> None:
         for name in names:
-            self._filesystem.rm_file(posixpath.join(self._location, name))
+            location = posixpath.join(self._location, name)
+            with self._store.errors(location):
+                self._store.filesystem.rm_file(location)
 
 
 def _from_block(block: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 from . import Dataset, Field, SchemaError, TFRecordError
 from ._errors import MissingFileError, list_names
 from ._records.sources import name_file
+from ._records.urls import StorageOptions, name_as_text, options_for
 
 __all__ = ["load"]
 
@@ -22,8 +23,9 @@ def load(directory: str | os.PathLike[str], split: str = "train", **options: Any
     Nested names are joined as "a/b", and a sequence adds a first axis. Images stay encoded. A feature that is not
     understood is inferred. The options are those of `lighttfr.Dataset`; a `schema` overrides the folder's.
     """
-    folder = os.fspath(directory).rstrip("/")
-    info = _read_json(f"{folder}/dataset_info.json")
+    folder = name_as_text(directory).rstrip("/")
+    storage_options = options["storage_options"] = options_for(directory, options.get("storage_options"))
+    info = _read_json(f"{folder}/dataset_info.json", storage_options)
     if info is None:
         advice = "name the version's folder, such as 'mnist/3.0.1', or read the files with lighttfr.Dataset"
         raise MissingFileError(f"there is no dataset_info.json here; {advice}", path=folder)
@@ -32,16 +34,18 @@ def load(directory: str | os.PathLike[str], split: str = "train", **options: Any
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         reason = error if isinstance(error, SchemaError) else f"this is not as TFDS writes it ({error!r})"
         raise TFRecordError(str(reason), path=f"{folder}/dataset_info.json") from None
-    schema = dict(_fields(_read_json(f"{folder}/features.json"), "", ())) | dict(options.pop("schema", None) or {})
+    schema = dict(_fields(_read_json(f"{folder}/features.json", storage_options), "", ())) | dict(
+        options.pop("schema", None) or {}
+    )
     dataset = Dataset([f"{folder}/{name}" for name in names], schema=schema, **options)
     if len(dataset) != records:
         raise TFRecordError(f"split {split!r} has {len(dataset)} records, but should have {records}", path=folder)
     return dataset
 
 
-def _read_json(path: str) -> Any:
+def _read_json(path: str, storage_options: StorageOptions) -> Any:
     try:
-        with name_file(path).open() as stream:
+        with name_file(path, storage_options).open() as stream:
             return json.loads(stream.read())
     except FileNotFoundError:
         return None

@@ -25,10 +25,11 @@ PUBLIC = {
     "tfds": "load",
     "torch": "StreamingDataset",
 }
-BASE = {"_buffers", "_bytes", "_errors"}
+BASE = {"_buffers", "_bytes", "_errors", "_secrets"}
 MAY_IMPORT = {
     "_bytes": set(),
-    "_errors": set(),
+    "_secrets": set(),
+    "_errors": {"_secrets"},
     "_buffers": {"_bytes"},
     "_records": BASE,
     "_wire": {*BASE, "example_pb2"},
@@ -39,7 +40,7 @@ MAY_IMPORT = {
 ADAPTERS = {*PUBLIC, "compat"} - {""}
 # From the bottom: the layers of MAY_IMPORT, the public classes, _convert, the command line. An adapter may call any
 # private layer. _convert uses the public classes, _errors and _records, and the two adapters that read its formats.
-CONVERT_MAY_IMPORT = {*lighttfr.__all__, "_errors", "_records", "arrow", "images"}
+CONVERT_MAY_IMPORT = {*lighttfr.__all__, "_errors", "_secrets", "_records", "arrow", "images"}
 
 
 def tree(name):

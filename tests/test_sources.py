@@ -1,10 +1,6 @@
 """What can be named as a source or a target."""
 
-import functools
-import http.server
-import io
 import os
-import sys
 import threading
 
 import numpy as np
@@ -103,61 +99,6 @@ def test_a_named_pipe(path):
     writer.start()
     assert ids(path) == list(range(3000))
     writer.join()
-
-
-def test_fsspec_memory(tmp_path):
-    pytest.importorskip("fsspec")
-    root = f"memory://{tmp_path.name}"
-    lighttfr.save(f"{root}/t.tfrecord.gz", {"id": np.arange(10)}, shards=2)
-    assert ids(root) == ids(f"{root}/t-*") == ids(f"{root}/t@2") == list(range(10))
-    assert Dataset(root)[7]["id"] == 7
-    make(f"{root}/plain", *range(100))
-    assert [i for n in range(3) for i in ids(f"{root}/plain", part=(n, 3))] == list(range(100))
-    with pytest.raises(lighttfr.SchemaError):
-        lighttfr.save(f"{root}/plain", {"id": [1, "a"]})
-    assert lighttfr.count(f"{root}/plain") == 100
-    with pytest.raises(TFRecordError, match="no such"):
-        Reader(f"{root}/nothing")
-
-
-def test_a_url_without_fsspec_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "fsspec.core", None)
-    with pytest.raises(ImportError, match=r"lighttfr\[fsspec\]"):
-        Reader("memory://a")
-
-
-class Ranges(http.server.SimpleHTTPRequestHandler):
-    def send_head(self):
-        if "Range" not in self.headers:
-            return super().send_head()
-        first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
-        with open(self.translate_path(self.path), "rb") as file:
-            data = file.read()[first : last + 1]
-        self.send_response(206)
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        return io.BytesIO(data)
-
-
-@pytest.mark.parametrize("handler", [http.server.SimpleHTTPRequestHandler, Ranges])
-def test_http_with_and_without_ranges(tmp_path, handler):
-    pytest.importorskip("aiohttp")
-    pytest.importorskip("fsspec")
-    lighttfr.save(tmp_path / "big.tfrecord", {"id": np.arange(1200), "pad": np.zeros((1200, 10_000), np.uint8)})
-    make(tmp_path / "small.gz", 1200)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(handler, directory=tmp_path)) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        root = f"http://127.0.0.1:{server.server_port}"
-        try:
-            assert ids([f"{root}/big.tfrecord", f"{root}/small.gz"]) == ids(f"{root}/*") == list(range(1201))
-            assert sorted(i for n in range(2) for i in ids(f"{root}/big.tfrecord", part=(n, 2))) == list(range(1200))
-            assert Dataset([f"{root}/big.tfrecord", f"{root}/small.gz"])[[1199, 3, 1200]]["id"].tolist() == [
-                1199,
-                3,
-                1200,
-            ]
-        finally:
-            server.shutdown()
 
 
 def test_records_are_read_under_the_name_of_a_side_file_too(tmp_path):

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import Ragged, Reader
+from .. import Ragged
 from .._errors import WideningWarning
 from .progress import Progress
 from .sources import Sources
@@ -26,7 +26,7 @@ class Scan:
     """The batches of a source, as often as it is iterated. After one pass, `reader.schema` covers every record."""
 
     def __init__(self, sources: Sources, features: list[str] | None, progress: Progress) -> None:
-        self.reader = Reader(sources.rewound(), features=features)
+        self.reader = sources.examples(features)
         self._progress = progress
 
     def __iter__(self) -> Iterator[Columns]:

@@ -16,6 +16,7 @@ from functools import partial
 from typing import NamedTuple
 
 from .. import Writer, count
+from .._records.urls import StorageOptions
 from ..images import read_folder
 from . import json_lines, numpy_files, parquet
 from .columns import expecting_widening
@@ -64,6 +65,7 @@ class _Input:
     name: str | None
     resize: tuple[int, int] | None
     labels: Mapping[str, int] | None
+    storage_options: StorageOptions | None
 
 
 def convert(
@@ -84,6 +86,7 @@ def convert(
     seed: int = 0,
     resize: tuple[int, int] | None = None,
     labels: Mapping[str, int] | None = None,
+    storage_options: StorageOptions | None = None,
     progress: Progress = SILENT,
 ) -> Conversion:
     """Convert between TFRecord, NumPy's files, JSON Lines and Parquet, or from a folder of images. All or nothing.
@@ -96,6 +99,7 @@ def convert(
     shards, max_size: write this many even files, or files of at most this many bytes before compression.
     shuffle, split, seed: put the records in random order, and deal them at random into named shares.
     resize, labels: those of `lighttfr.images.read_folder`.
+    storage_options: for the URLs among the sources and the target.
     """
     locations = as_locations(source)
     destination = as_location(target)
@@ -104,10 +108,10 @@ def convert(
     source_format = source_format or infer_source_format(locations)
     target_format = target_format or infer_target_format(destination)
     chosen = None if features is None else list(features)
-    input_ = _Input(locations, source_format, chosen, name, resize, labels)
+    input_ = _Input(locations, source_format, chosen, name, resize, labels, storage_options)
     layout = Layout(shards, max_size, shuffle, split, seed, compression, compression_level)
     _check_options(input_, target_format, layout)
-    with expecting_widening(), Targets(force) as targets:
+    with expecting_widening(), Targets(force, storage_options=storage_options) as targets:
         return _write_drafts(input_, destination, target_format, layout, targets, progress)
 
 
@@ -160,7 +164,7 @@ def _write_drafts(
         images = _import(input_, partial(Writer, draft, compression=None), progress)
         records = [draft]
 
-    with Sources(records) as sources:
+    with Sources(records, input_.storage_options) as sources:
         if target_format == "tfrecord":
             files = distribution.write(sources, progress)
         else:
@@ -174,8 +178,8 @@ def _import(input_: _Input, open_writer: Callable[..., Writer], progress: Progre
     """Write the sources as records. Returns the class of each record if they are images, and else an empty list."""
     if input_.format == "images":
         return _import_images(input_, open_writer, progress)
-    files = list_files(input_.locations, input_.format)
-    with Sources(files) as sources:
+    files = list_files(input_.locations, input_.format, input_.storage_options)
+    with Sources(files, input_.storage_options) as sources:
         if input_.format == "jsonl":
             # It opens the writer itself, once its first pass has found the schema.
             json_lines.import_records(sources, open_writer, input_.features, progress)

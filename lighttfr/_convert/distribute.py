@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from .. import RecordReader, RecordWriter, count, shard_paths
+from .. import RecordWriter, shard_paths
 from .._records.framing import OVERHEAD
 from .._records.names import split_suffix
 from .errors import InvalidSplitError, OptionError, SeveralFilesError
@@ -102,9 +102,9 @@ class Distribution:
         random = np.random.RandomState(self._layout.seed)
         if self._layout.split or self._layout.shards:
             with progress.working("counting"):
-                total = count(sources.rewound())
+                total = sources.count()
             self._assign_records(total, random)
-        payloads = progress.track(RecordReader(sources.rewound()))
+        payloads = progress.track(sources.payloads())
         with ExitStack() as stack:
             records: Iterable[tuple[int, bytes]] = enumerate(payloads)
             if self._layout.shuffle:

@@ -9,9 +9,9 @@ import os
 
 from .. import RecordReader, TFRecordError
 from .._records.compression import suffix_of
-from .._records.files import locate_path
 from .._records.names import natural_order
 from .._records.sources import match_files
+from .._records.urls import StorageOptions, is_url, locate_path, without_query
 from .errors import OptionError, UnknownFormatError
 from .sources import Location
 
@@ -50,13 +50,13 @@ def infer_source_format(sources: list[Location]) -> str:
     return formats.pop()
 
 
-def list_files(sources: list[Location], file_format: str) -> list[Location]:
+def list_files(sources: list[Location], file_format: str, storage_options: StorageOptions | None) -> list[Location]:
     """Replace each pattern and folder by its files, in natural order. Not for TFRecords, which `Reader` finds."""
     files: list[Location] = []
     for source in sources:
         if not isinstance(source, str):
             files.append(source)
-        elif found := _files_named_by(source, file_format):
+        elif found := _files_named_by(source, file_format, storage_options):
             files += found
         else:
             raise TFRecordError(f"no such {file_format} file", path=source)
@@ -67,7 +67,9 @@ def _format_by_suffix(location: Location, option: str) -> str:
     """`option` is the one that would override the suffix."""
     if not isinstance(location, str):
         return "tfrecord"
-    name = location.lower().rstrip("/")
+    # The query of a signed URL comes after the suffix.
+    name = without_query(location) if is_url(location) else location
+    name = name.lower().rstrip("/")
     if name.endswith(_FOREIGN):
         raise UnknownFormatError(location, FILE_FORMATS, option)
     for file_format, suffixes in _SUFFIXES.items():
@@ -90,12 +92,12 @@ def _is_image_folder(source: Location) -> bool:
         return True
 
 
-def _files_named_by(name: str, file_format: str) -> list[str]:
-    filesystem, path = locate_path(name)
-    if filesystem is not None:
+def _files_named_by(name: str, file_format: str, storage_options: StorageOptions | None) -> list[str]:
+    store, path = locate_path(name, storage_options)
+    if store is not None:
         # The "?" of a query looks like a pattern, so a URL that exists is taken as it is.
-        is_pattern = glob.has_magic(path) and not filesystem.exists(path)
-        return match_files(name) if is_pattern else [name]
+        is_pattern = glob.has_magic(path) and not store.exists(path)
+        return match_files(name, storage_options) if is_pattern else [name]
     if os.path.isdir(path):
         return _files_in_folder(path, file_format)
     if os.path.exists(path):

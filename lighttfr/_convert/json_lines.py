@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import Field, Ragged, Reader, SchemaError, Writer
+from .. import Field, Ragged, SchemaError, Writer
 from .._records.compression import choose
 from .progress import Progress
 from .sources import Sources
@@ -58,7 +58,7 @@ def export_records(sources: Sources, path: str, features: list[str] | None, prog
     open_file = gzip.open if choose("infer", path) == "gzip" else open
     total = 0
     with open_file(path, "wb") as file:
-        for example in progress.track(Reader(sources.rewound(), features=features)):
+        for example in progress.track(sources.examples(features)):
             file.write(to_line(example).encode() + b"\n")
             total += 1
     return total

@@ -8,12 +8,14 @@ import io
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import IO, Any, TypeAlias
 
-from .._records.files import is_url
+from .. import Reader, RecordReader, count
 from .._records.sources import name_file
+from .._records.urls import StorageOptions, is_url
+from .._secrets import hide_secrets
 
 # A path, a pattern or a URL, or an open binary file.
 Location: TypeAlias = str | IO[bytes]
@@ -36,7 +38,7 @@ def as_locations(source: AnyLocation | Sequence[AnyLocation]) -> list[Location]:
 def display_name(location: Location) -> str:
     """What to call a source or a target in messages and results."""
     name = location if isinstance(location, str) else getattr(location, "name", None)
-    return name if isinstance(name, str) else "<stream>"
+    return hide_secrets(name) if isinstance(name, str) else "<stream>"
 
 
 def is_pipe(path: str) -> bool:
@@ -47,8 +49,9 @@ def is_pipe(path: str) -> bool:
 class Sources(ExitStack):
     """A list of sources for any number of passes. Leaving the `with` block deletes the copies of pipes."""
 
-    def __init__(self, locations: Sequence[Location]) -> None:
+    def __init__(self, locations: Sequence[Location], storage_options: StorageOptions | None = None) -> None:
         super().__init__()
+        self.storage_options = storage_options
         self._items = [self._rereadable(location) for location in locations]
         self._spools = [item for item in self._items if isinstance(item, _Spool)]
 
@@ -58,10 +61,19 @@ class Sources(ExitStack):
             spool.seek(0)
         return self._items
 
+    def examples(self, features: Iterable[str] | None = None) -> Reader:
+        return Reader(self.rewound(), features=features, storage_options=self.storage_options)
+
+    def payloads(self) -> RecordReader:
+        return RecordReader(self.rewound(), storage_options=self.storage_options)
+
+    def count(self) -> int:
+        return count(self.rewound(), storage_options=self.storage_options)
+
     def files(self) -> Iterator[tuple[str, Any]]:
         """The name and a seekable stream of each source, which must be one file. It is open until the next comes."""
         for item in self.rewound():
-            with _open(item) as stream:
+            with _open(item, self.storage_options) as stream:
                 yield display_name(item), stream
 
     def piped_size(self, name: str) -> int:
@@ -79,12 +91,12 @@ class Sources(ExitStack):
         return _Spool(pipe, copy, display_name(location))
 
 
-def _open(item: "str | _Spool") -> AbstractContextManager[Any]:
+def _open(item: "str | _Spool", storage_options: StorageOptions | None) -> AbstractContextManager[Any]:
     if isinstance(item, _Spool):
         return nullcontext(io.BufferedReader(item))
     if is_url(item):
-        stream: AbstractContextManager[Any] = name_file(item).open(seeking=True)
-        return stream
+        download = name_file(item, storage_options).pinned().open(seeking=True)
+        return io.BufferedReader(download, _CHUNK)
     return open(item, "rb")
 
 

@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import DecodeError, Field, RecordReader, count
+from .. import DecodeError, Field
+from .._records.urls import StorageOptions
+from .._secrets import hide_secrets
 from .columns import Scan, expecting_widening, numbers_in, present_rows, rows_in
 from .progress import SILENT, Progress
 from .sources import AnyLocation, Sources, as_locations
@@ -31,6 +33,7 @@ def describe(
     *,
     stats: bool = False,
     features: Iterable[str] | None = None,
+    storage_options: StorageOptions | None = None,
     progress: Progress = SILENT,
 ) -> Description:
     """Read every record of a TFRecord source, and describe it in values that JSON can hold.
@@ -42,13 +45,13 @@ def describe(
     features: describe only these.
     """
     chosen = None if features is None else list(features)
-    with expecting_widening(), Sources(as_locations(source)) as sources:
+    with expecting_widening(), Sources(as_locations(source), storage_options) as sources:
         return describe_sources(sources, stats, chosen, progress)
 
 
 def describe_sources(sources: Sources, stats: bool, features: list[str] | None, progress: Progress) -> Description:
     """`describe`, for a caller that goes on to read the same sources again."""
-    reader = RecordReader(sources.rewound())
+    reader = sources.payloads()
     compressions = reader.compressions
     payloads = None
     try:
@@ -60,7 +63,7 @@ def describe_sources(sources: Sources, stats: bool, features: list[str] | None, 
     for path, compression, size in zip(reader.paths, compressions, reader.sizes, strict=True):
         if size is None:
             size = sources.piped_size(path)
-        files.append({"path": path, "compression": compression, "bytes": size})
+        files.append({"path": hide_secrets(path), "compression": compression, "bytes": size})
     total_bytes = sum(file["bytes"] for file in files)
     return {"records": records, "bytes": total_bytes, "files": files, "features": described, "payloads": payloads}
 
@@ -80,7 +83,7 @@ def _describe_features(
         for name, column in columns.items():
             tallies[name].add(column, stats)
     if has_uncounted_batch:
-        records = count(sources.rewound())
+        records = sources.count()
     for name, inferred in scan.reader.schema.items():
         tallies[name].inferred = inferred
     return records, {name: tallies[name].description(stats) for name in sorted(tallies)}
@@ -91,7 +94,7 @@ def _describe_payloads(sources: Sources, cause: str, progress: Progress) -> tupl
     records = 0
     smallest, largest = math.inf, 0
     sample = ""
-    for payload in progress.track(RecordReader(sources.rewound())):
+    for payload in progress.track(sources.payloads()):
         records += 1
         smallest = min(smallest, len(payload))
         largest = max(largest, len(payload))

@@ -11,8 +11,8 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from .._records.files import locate_path
-from .._records.outputs import check_replaceable, publish_file
+from .._records.targets import check_replaceable, publish_file
+from .._records.urls import StorageOptions, is_url, locate_path
 from .errors import OptionError
 from .sources import Location, is_pipe
 
@@ -27,7 +27,10 @@ class Targets:
     protected: files that may not be replaced even so.
     """
 
-    def __init__(self, replace: bool, protected: Sequence[Location] = ()) -> None:
+    def __init__(
+        self, replace: bool, protected: Sequence[Location] = (), storage_options: StorageOptions | None = None
+    ) -> None:
+        self._storage_options = storage_options
         self._replace = replace
         self._protected = {os.path.realpath(path) for path in protected if isinstance(path, str)}
         self._cleanup = ExitStack()
@@ -63,7 +66,7 @@ class Targets:
                 raise OSError(errno.EISDIR, "this names a folder; name a file in it", target)
             if os.path.realpath(path) in self._protected:
                 raise OptionError(f"{target} is the source; choose another target")
-        check_replaceable(target, self._replace)
+        check_replaceable(target, self._replace, self._storage_options)
 
     def __enter__(self) -> "Targets":
         return self
@@ -76,7 +79,7 @@ class Targets:
             for target in self._drafts:
                 self.check(target)
             for target, draft in self._drafts.items():
-                publish_file(draft, target, self._replace)
+                publish_file(draft, target, self._replace, self._storage_options)
 
     def _hidden_folder(self, target: Location) -> str:
         path = _renamed_to(target)
@@ -93,9 +96,7 @@ class Targets:
 
 def _renamed_to(target: Location) -> str | None:
     """The local path that a target's draft is renamed to, or None if the draft is copied."""
-    if not isinstance(target, str):
+    if not isinstance(target, str) or is_url(target):
         return None
-    filesystem, path = locate_path(target)
-    if filesystem is not None or is_pipe(path):
-        return None
-    return path
+    _, path = locate_path(target)
+    return None if is_pipe(path) else path

@@ -30,7 +30,7 @@ from .table import DecodedRecord, Table
 from .types import FeatureType, merge, ragged_depth
 
 # The sample ends with the record that reaches either of these.
-_SAMPLE_RECORDS = 1000
+SAMPLE_RECORDS = 1000
 _SAMPLE_BYTES = 1 << 24
 # Names that first appear after the sample join the schema up to this number. Further ones appear only where they
 # occur, or a file with a new name in each record would make every batch wider than the last.
@@ -351,7 +351,7 @@ class _Sample:
 
     def first_records(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """The blocks up to the sample's limits. No block beyond those is asked for."""
-        records_left, bytes_left = _SAMPLE_RECORDS, _SAMPLE_BYTES
+        records_left, bytes_left = SAMPLE_RECORDS, _SAMPLE_BYTES
         for block in blocks:
             bytes_so_far = np.cumsum(block.payloads.sizes, dtype=np.int64)
             records_to_fill = int(np.searchsorted(bytes_so_far, bytes_left)) + 1
@@ -390,7 +390,7 @@ class _Sample:
 
 def _unknown_name(name: str, first_block: Block, records: int) -> SchemaError:
     present: set[str] = set()
-    for payload in first_block.payloads.select(slice(_SAMPLE_RECORDS)).views():
+    for payload in first_block.payloads.select(slice(SAMPLE_RECORDS)).views():
         with suppress(DecodeError):
             present |= names_in(payload)
     return SchemaError(

@@ -11,11 +11,13 @@ from typing import Any
 from .._errors import CorruptRecordError, Loss, TFRecordError, warn
 from .compression import SYNC_MARKER, Deflater, check_level, choose
 from .files import AnyFile, File, OpenFile
-from .outputs import AtomicOutput, LocalOutput, open_output
+from .outputs import AtomicOutput, LocalOutput
 from .scan import Block, ignore, scan
 from .sink import Sink
 from .system import sync_folder
+from .targets import open_output
 from .torn import end_of_data, is_merely_torn
+from .urls import StorageOptions, is_name, name_as_text
 
 Inspect = Callable[[Block], None]
 
@@ -31,6 +33,8 @@ def open_sink(
     *,
     atomic: bool = False,
     inspect: Inspect | None = None,
+    storage_options: StorageOptions | None = None,
+    is_known_absent: bool = False,
 ) -> Sink:
     """A sink for a target. `inspect` is shown the records that it holds already, before anything changes."""
     if mode not in ("w", "x", "a"):
@@ -38,10 +42,10 @@ def open_sink(
     if atomic and mode == "a":
         raise ValueError("mode='a' continues one file in place, so it goes with neither atomic=True nor shards")
     level = check_level(compression_level)
-    chosen = choose(compression, os.fspath(target) if isinstance(target, str | os.PathLike) else None)
+    chosen = choose(compression, name_as_text(target) if is_name(target) else None)
     if mode == "a" and chosen and hasattr(target, "write"):
         raise ValueError("appending to a compressed file needs its path, not a file object")
-    output = open_output(target, mode, atomic)
+    output = open_output(target, mode, atomic, storage_options, is_known_absent)
     try:
         if mode == "a" and isinstance(output, LocalOutput) and os.path.isfile(output.location):
             is_explicit = str(compression).lower() != "infer"

@@ -1,10 +1,14 @@
-"""Reading ahead: inflating and downloading free the GIL, so they can overlap with the caller's work."""
+"""Waiting for several things at once. Inflating and downloading free the GIL, so they overlap with other work."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, TypeVar
 
+_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+_MOST_THREADS = 16
 
 
 class Task(Generic[_Result]):
@@ -12,7 +16,9 @@ class Task(Generic[_Result]):
 
     def __init__(self, call: Callable[[], _Result]) -> None:
         self._error: BaseException | None = None
-        self._thread: threading.Thread | None = threading.Thread(target=self._run, args=[call], name="lighttfr")
+        self._thread: threading.Thread | None = threading.Thread(
+            target=self._run, args=[call], name="lighttfr", daemon=True
+        )
         try:
             self._thread.start()
         except RuntimeError:  # No more threads, as when Python shuts down.
@@ -48,3 +54,31 @@ def read_ahead(items: Iterator[_Result], is_worthwhile: Callable[[], bool]) -> I
             if task:
                 task.wait()
         item = task.result() if task else next(items, None)
+
+
+def map_concurrently(
+    function: Callable[[_Item], _Result], items: Sequence[_Item], concurrently: bool, threads: int = _MOST_THREADS
+) -> list[_Result]:
+    """`map`, on threads if `concurrently`. After a failure no more items are begun."""
+    if not concurrently or len(items) < 2:
+        return list(map(function, items))
+    waiting = deque(enumerate(items))
+    results: dict[int, _Result] = {}
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    number, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[number] = function(item)
+        finally:
+            waiting.clear()
+
+    try:
+        for task in [Task(work) for _ in range(min(threads, len(items)))]:
+            task.result()
+    finally:
+        waiting.clear()
+    return [results[number] for number in range(len(items))]

@@ -12,7 +12,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
-from .._errors import TFRecordError
+from .._errors import TFRecordError, warn
+from .._secrets import hide_secrets
 from . import framing
 from .forks import disown_after_fork
 from .sink import Records, Room
@@ -29,6 +30,7 @@ class AnySink(Protocol):
 
     path: str
     allows_threads: bool
+    shows_only_on_close: bool
 
     def room(self) -> Room: ...
     def stage(self, records: list[Any]) -> None: ...
@@ -73,7 +75,9 @@ class WriteBuffer:
         disown_after_fork(self)
         # A first import from inside a signal handler can meet the very import that it interrupted.
         framing.header(0)
+        self._has_warned_of_flushing = False
         if flush_seconds is not None:
+            self._warn_if_flushing_is_futile()
             self._start_timer(lambda: flush_seconds, lambda: self._run(self._sync_new_records))
 
     # These methods run on the caller's thread, and may be interrupted at any line.
@@ -110,10 +114,11 @@ class WriteBuffer:
             raise self._closed_error()
         self._run(partial(self._flush, sync))
         self._check_usable()
+        self._warn_if_flushing_is_futile()
 
-    def finish(self) -> None:
-        """Write the end of the file, and leave it to the caller to publish it."""
-        self._run(self._finish)
+    def finish(self, then: Callable[[], None] | None = None) -> None:
+        """Write the end of the file, and take one more step. It is left to the caller to publish the file."""
+        self._run(partial(self._finish, then))
         self._check_usable()
 
     def close(self) -> None:
@@ -184,8 +189,14 @@ class WriteBuffer:
         message = f"an earlier write failed ({self._failure!r}); open the file again with mode='a' to continue it"
         raise TFRecordError(message, path=self.path)
 
+    def _warn_if_flushing_is_futile(self) -> None:
+        if self._sink.shows_only_on_close and not self._has_warned_of_flushing:
+            self._has_warned_of_flushing = True
+            advice = "to survive a crash, write with a ShardWriter and upload each shard from on_shard"
+            warn(f"{self.path}: flushing stores nothing at a URL, only `close` does; {advice}")
+
     def _closed_error(self) -> ValueError:
-        return ValueError(f"{self.path}: the writer is closed")
+        return ValueError(f"{hide_secrets(self.path)}: the writer is closed")
 
     def _start_timer(self, interval: Callable[[], float], tick: Callable[[], None]) -> None:
         def repeat() -> None:
@@ -256,9 +267,11 @@ class WriteBuffer:
         if self._waiting or self._has_unsynced_records:
             self._flush(sync=True)
 
-    def _finish(self) -> None:
+    def _finish(self, then: Callable[[], None] | None) -> None:
         self._stage()
         self._sink.finish()
+        if then:
+            then()
 
     def _close(self) -> None:
         def write_the_rest() -> None:

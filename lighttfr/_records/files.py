@@ -1,40 +1,19 @@
-"""One file to read, wherever it is: on disk, behind an fsspec URL, or open already."""
+"""One file to read: on disk, or open already. With `downloads.RemoteFile`, all three kinds have the same methods."""
 
 import io
 import os
-import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._errors import TFRecordError, require
+from .._errors import TFRecordError
 from .compression import detect
+from .downloads import Download, RemoteFile
 from .framing import HEADER
 from .system import is_standard_file, read_at, regular_descriptor
 from .versions import Version, Watch
-
-_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+(://|::.*://)")
-
-
-def is_url(name: Any) -> bool:
-    """Whether a name is for fsspec. One that exists on disk never is, whatever it looks like."""
-    path = os.fsdecode(name)
-    return bool(_URL.match(path)) and not path.startswith("file://") and not os.path.lexists(path)
-
-
-def locate_path(name: Any) -> tuple[Any, str]:
-    """The fsspec file system of a path or URL (None for a local one), and the path in it."""
-    path = os.fsdecode(name)
-    if is_url(path):
-        filesystem, inner = require("fsspec.core", "fsspec").url_to_fs(path)
-        return filesystem, inner
-    if os.path.lexists(path):
-        return None, path
-    if path.startswith("file://"):
-        return None, path.removeprefix("file://")
-    return None, os.path.expanduser(path)
 
 
 def name_of(stream: Any) -> str:
@@ -47,32 +26,28 @@ def name_of(stream: Any) -> str:
 
 @dataclass(frozen=True)
 class File:
-    """A file with a name. `path` is what users see; `location` is what opens it.
+    """A local file. `path` is what users see; `location` is what opens it.
 
     With a `version`, it ends where that version did, and reading it fails if it has changed in any way but by growing.
     """
 
     path: str
     location: str
-    filesystem: Any = None
     is_copy: bool = False
     version: Version | None = None
+
+    is_remote = False
 
     @staticmethod
     def local(path: str) -> "File":
         return File(path, os.path.abspath(path))
-
-    @property
-    def always_seeks(self) -> bool:
-        """Streaming works with every web server; ranges only with some."""
-        return not self.location.startswith(("http://", "https://"))
 
     def pinned(self, *, thorough: bool = True) -> "File":
         """This file, held to the version that it has now. Unless `thorough`, that is done without opening it.
 
         A file that is gone stays as it is, for reading to meet in its turn.
         """
-        if self.version or self.filesystem is not None:
+        if self.version:
             return self
         try:
             if not thorough:
@@ -82,28 +57,17 @@ class File:
         except FileNotFoundError:
             return self
 
-    def open(self, *, seeking: bool = False) -> Any:
-        if self.filesystem is None:
-            return _open_local(self)
-        return self.filesystem.open(self.location, "rb", **({} if seeking or self.always_seeks else {"block_size": 0}))
+    def open(self, *, seeking: bool = False, end: int | None = None) -> Any:
+        """The options say how it will be read, which matters only in a store."""
+        return _open_local(self)
 
     def can_seek(self) -> bool:
-        if not self.always_seeks:
-            try:
-                with self.open(seeking=True) as stream:
-                    stream.seek(1)
-                    stream.read(1)
-            except ValueError:  # How fsspec says that the server ignores ranges.
-                return False
         return True
 
     def size(self) -> int | None:
         """Bytes on disk, if the file can tell."""
         if self.version:
             return self.version.size
-        if self.filesystem is not None:
-            size: int | None = self.filesystem.size(self.location)
-            return size
         status = os.stat(self.location)
         return status.st_size if stat.S_ISREG(status.st_mode) else None
 
@@ -155,7 +119,7 @@ def _open_local(file: File) -> Any:
 class OpenFile:
     """A file object of the user's, or a pipe. Every pass starts where it stood when we got it."""
 
-    filesystem = None
+    is_remote = False
 
     def __init__(self, stream: Any, path: str) -> None:
         self.path = path
@@ -170,9 +134,13 @@ class OpenFile:
     def pinned(self, *, thorough: bool = True) -> "OpenFile":
         return self
 
-    def open(self, *, seeking: bool = False) -> "_Pass":
+    def open(self, *, seeking: bool = False, end: int | None = None) -> "_Pass":
         descriptor = regular_descriptor(self._stream) if is_standard_file(self._stream) else None
         return _Pass(self, None if descriptor is None else Watch(descriptor, self.path))
+
+    def can_seek(self) -> bool:
+        """Whether several readers can each seek in it. They would share this one's position."""
+        return False
 
     def size(self) -> None:
         return None
@@ -237,7 +205,13 @@ class _Pass(io.RawIOBase):
         return len(data)
 
 
-AnyFile = File | OpenFile
+NamedFile = File | RemoteFile
+AnyFile = NamedFile | OpenFile
+
+
+def are_concurrent(files: Iterable[AnyFile]) -> bool:
+    """Whether it pays, and is safe, to work on several of these at once."""
+    return all(isinstance(file, RemoteFile) and file.store.is_concurrent for file in files)
 
 
 def read_exactly(stream: Any, size: int) -> bytes:
@@ -253,7 +227,7 @@ def read_exactly(stream: Any, size: int) -> bytes:
 
 def read_range(stream: Any, start: int, size: int) -> bytes:
     """`size` bytes from `start`, or fewer only where the stream ends."""
-    if type(stream) is _WatchedFile and len(data := stream.read_range(start, size)) == size:
+    if isinstance(stream, _WatchedFile | Download) and len(data := stream.read_range(start, size)) == size:
         return data
     stream.seek(start)
     return read_exactly(stream, size)

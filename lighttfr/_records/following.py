@@ -12,10 +12,10 @@ from typing import Any
 
 from .._errors import TFRecordError, warn
 from .compression import SUFFIXES
-from .files import locate_path
 from .scan import Block
 from .shard_folder import ShardFolder
 from .tail import Tail
+from .urls import is_name, is_url, locate_path, name_as_text
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.1
 
@@ -25,11 +25,11 @@ _Polls = Generator[Block | None, None, None]
 
 def check_followable(name: Any) -> str:
     """The absolute path that `name` stands for."""
-    if not isinstance(name, str | os.PathLike):
+    if not is_name(name):
         raise TypeError(f"follow takes the path of a file or of a ShardWriter, not {type(name).__name__}")
-    filesystem, path = locate_path(name)
-    if filesystem is not None:
-        raise TFRecordError("only local files can be followed", path=os.fspath(name))
+    if is_url(name):
+        raise TFRecordError("only local files can be followed", path=name_as_text(name))
+    _, path = locate_path(name)
     if os.path.exists(path) and not os.path.isfile(path) and _find_shards(path) is None:
         advice = "name the file, or the path that the ShardWriter was given"
         raise TFRecordError(f"a folder or a pipe cannot be followed; {advice}", path=path)

@@ -7,14 +7,15 @@ the rest is read.
 import os
 import re
 from collections.abc import Callable
+from fnmatch import fnmatch
 from typing import NamedTuple
 
 from .compression import SUFFIXES, suffix_of
 
 INDEX_SUFFIXES = (".idx", ".index", ".tfindex")
 _RECORD_SUFFIXES = (".tfrecord", ".tfrecords", ".tfrec", ".tfr", ".record", ".records")
-# These come one a shard. A .spec is a TFRecord file, but of another message.
-_SIDE_SUFFIXES = (*INDEX_SUFFIXES, ".crc", ".md5", ".sha1", ".sha256", ".spec", ".dvc")
+# These come one a shard. A .spec is a TFRecord file, but of another message. Hadoop marks folders with the last.
+_SIDE_SUFFIXES = (*INDEX_SUFFIXES, ".crc", ".md5", ".sha1", ".sha256", ".spec", ".dvc", "_$folder$")
 _OTHER_SUFFIXES = (
     *(".lock", ".log", ".ini", ".db"),
     *(".json", ".jsonl", ".yaml", ".yml", ".toml", ".xml", ".csv", ".tsv", ".txt", ".pbtxt", ".labels", ".names"),
@@ -65,6 +66,19 @@ def is_side_file(path: str, holds_records: Callable[[str], bool]) -> bool:
         return True
     sounds_like_other_data = name.lower().endswith(_OTHER_SUFFIXES) or _MARKER.fullmatch(name) is not None
     return sounds_like_other_data and not holds_records(path)
+
+
+def is_in_work_folder(path: str, pattern: str) -> bool:
+    """Whether a wildcard has led into a hidden folder, or into Spark's, where tasks leave copies of their output."""
+    named = re.split(r"[/\\]", pattern)
+    for folder in re.split(r"[/\\]", path)[:-1]:
+        # As in a shell, only a pattern that starts with the same character asks for such a folder.
+        is_work_folder = folder.startswith(".") or folder == "_temporary"
+        if is_work_folder and not any(
+            part[:1] == folder[0] and (part == folder or fnmatch(folder, part)) for part in named
+        ):
+            return True
+    return False
 
 
 def natural_order(path: str) -> tuple[list[str | int], str]:

@@ -1,15 +1,15 @@
-"""Where written bytes go: a locked local file, a file that appears only when whole, a URL, or the user's object."""
+"""Where written bytes go: a locked local file, a file that appears only when whole, or the user's object.
 
-import errno
+All have the same steps: write, flush, finish, and then publish or discard. `uploads` adds the outputs for URLs.
+"""
+
 import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 from .._errors import TFRecordError
-from .files import is_url, locate_path, name_of
 from .forks import disown_after_fork
+from .stores import exists_error
 from .system import (
     OPEN_FILES_ARE_PINNED,
     copy_permissions,
@@ -24,13 +24,14 @@ from .system import (
 )
 
 _BINARY = getattr(os, "O_BINARY", 0)
-_COPY_SIZE = 1 << 20
 
 
 class Output:
     """A file object of the user's, which stays open. Subclasses own what they write to."""
 
     is_own = False
+    is_remote = False
+    shows_only_on_close = False
 
     def __init__(self, stream: Any, path: str) -> None:
         self.stream = stream
@@ -58,6 +59,9 @@ class Output:
     def finish(self) -> None:
         """All is written."""
         self.flush(sync=False)
+
+    def set_aside(self) -> None:
+        """Free the memory of a finished file that is to be published later, together with others."""
 
     def publish(self) -> None:
         """Put a finished file in its place."""
@@ -132,13 +136,13 @@ class AtomicOutput(LocalOutput):
         self.path = path
         self.location = os.path.realpath(path)
         folder, name = os.path.split(self.location)
-        self._temporary = os.path.join(folder, _temporary_name(name))
+        self._temporary = os.path.join(folder, temporary_name(name))
         self._locked = False
         self._exclusive = mode == "x"
         self._lock = lock
         self._replaces = os.path.exists(self.location)
         if self._replaces and not lock:
-            _claim(self.location, path, self._exclusive).discard()
+            claim(self.location, path, self._exclusive).discard()
         try:
             descriptor = open_unnamed(folder)
             self._named = descriptor is None
@@ -158,7 +162,7 @@ class AtomicOutput(LocalOutput):
         self.stream.close()
 
     def publish(self) -> None:
-        _rename_over(self._temporary, self.location, self.path, self._exclusive, self._lock)
+        rename_over(self._temporary, self.location, self.path, self._exclusive, self._lock)
 
     def discard(self) -> None:
         self.stream.close()
@@ -166,112 +170,12 @@ class AtomicOutput(LocalOutput):
             os.unlink(self._temporary)
 
 
-class RemoteOutput(Output):
-    """A file behind an fsspec URL. An atomic one has a hidden name until `publish` moves it."""
-
-    is_own = True
-
-    def __init__(self, filesystem: Any, path: str, mode: str, atomic: bool) -> None:
-        url = filesystem.unstrip_protocol(path)
-        if mode == "a":
-            raise TFRecordError("only a local file can be appended to; write a new shard instead", path=url)
-        if mode == "x" and filesystem.exists(path):
-            raise _exists_error(url)
-        self._filesystem, self._location = filesystem, path
-        folder, slash, name = path.rpartition("/")
-        self._temporary = folder + slash + _temporary_name(name) if atomic else None
-        super().__init__(filesystem.open(self._temporary or path, "wb"), url)
-
-    def write(self, data: Any) -> None:
-        self.stream.write(bytes(data))
-
-    def finish(self) -> None:
-        self.stream.close()
-
-    def publish(self) -> None:
-        if self._temporary:
-            self._filesystem.mv(self._temporary, self._location)
-            self._temporary = None
-
-    def discard(self) -> None:
-        temporary, self._temporary = self._temporary, None
-        self.stream.close()
-        if temporary:
-            self._filesystem.rm_file(temporary)
-
-    def disown(self) -> None:
-        # fsspec uploads a file that is collected while it is open.
-        with suppress(AttributeError):
-            self.stream.closed = True
-
-
-def open_output(target: Any, mode: str, atomic: bool) -> Output:
-    """The output for a target. In mode "a" it is only opened, and locked if it is a local file: see `append`."""
-    if hasattr(target, "write"):
-        return Output(target, name_of(target))
-    if not isinstance(target, str | os.PathLike):
-        raise TypeError(f"a target is a path, a URL or a binary file object, not {type(target).__name__}")
-    filesystem, path = locate_path(target)
-    if filesystem is not None:
-        return RemoteOutput(filesystem, path, mode, atomic)
-    if atomic and _can_rename_to(path):
-        return AtomicOutput(path, mode)
-    output = LocalOutput(path, mode)
-    if mode == "w":
-        output.cut(0)
-    return output
-
-
-def check_replaceable(target: Any, replace: bool) -> None:
-    """Raise what `publish_file` would raise for a target that exists, or that a writer holds."""
-    if hasattr(target, "write"):
-        return
-    filesystem, path = locate_path(target)
-    if filesystem is None:
-        if os.path.isfile(path):
-            _claim(path, path, exclusive=not replace).discard()
-    elif not replace and filesystem.exists(path):
-        raise _exists_error(os.fspath(target))
-
-
-def publish_file(draft: str, target: Any, replace: bool) -> None:
-    """Put a finished local file in a target's place. For a local target, the draft must be on the same disk."""
-    if not hasattr(target, "write"):
-        filesystem, path = locate_path(target)
-        if filesystem is None and _can_rename_to(path):
-            if os.path.exists(path):
-                with open(draft, "r+b") as content:
-                    sync_file(content.fileno())
-            _rename_over(draft, os.path.realpath(path), path, exclusive=not replace)
-            return
-    is_exclusive = not replace and not hasattr(target, "write") and is_url(target)
-    with open(draft, "rb") as content, whole_output(target, "x" if is_exclusive else "w") as output:
-        shutil.copyfileobj(content, output, _COPY_SIZE)
-
-
-@contextmanager
-def whole_output(target: Any, mode: str) -> Iterator[Output]:
-    """An atomic output, which is published if the block ends well."""
-    output = open_output(target, mode, atomic=True)
-    try:
-        yield output
-        output.finish()
-        output.publish()
-    finally:
-        output.discard()
-
-
-def _can_rename_to(path: str) -> bool:
-    """Renaming over a device or a pipe would replace it."""
-    return bool(os.path.basename(path)) and (os.path.isfile(path) or not os.path.exists(path))
-
-
-def _rename_over(draft: str, location: str, path: str, exclusive: bool, lock: LocalOutput | None = None) -> None:
+def rename_over(draft: str, location: str, path: str, exclusive: bool, lock: LocalOutput | None = None) -> None:
     """Rename a draft to `location`, holding the lock of any file that is there. `path` is for messages."""
     if not os.path.exists(location):
         rename(draft, location)
         return
-    old = lock or _claim(location, path, exclusive)
+    old = lock or claim(location, path, exclusive)
     try:
         copy_permissions(location, draft)
         if OPEN_FILES_ARE_PINNED:
@@ -281,10 +185,10 @@ def _rename_over(draft: str, location: str, path: str, exclusive: bool, lock: Lo
         old.discard()
 
 
-def _claim(location: str, path: str, exclusive: bool) -> LocalOutput:
+def claim(location: str, path: str, exclusive: bool) -> LocalOutput:
     """Lock a file that is to be replaced. Raises if it is being written, is read-only, or must not exist."""
     if exclusive:
-        raise _exists_error(path)
+        raise exists_error(path)
     try:
         return LocalOutput(location, "w", create=False)
     except TFRecordError as error:
@@ -292,9 +196,5 @@ def _claim(location: str, path: str, exclusive: bool) -> LocalOutput:
         raise
 
 
-def _exists_error(path: str) -> FileExistsError:
-    return FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
-
-
-def _temporary_name(name: str) -> str:
+def temporary_name(name: str) -> str:
     return f".{name[:50]}.{os.urandom(6).hex()}.tmp"

@@ -4,18 +4,22 @@ The files are laid end to end and cut at equal distances. A cut in a plain file 
 that both neighbours apply alike. A file that cannot seek is read by all who share it, and each keeps its own records.
 """
 
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._buffers import BufferPool
 from .._bytes import Array, offsets_of
 from .._errors import TFRecordError
+from .background import map_concurrently
 from .compression import Inflater, detect
-from .files import AnyFile, File, read_exactly
-from .framing import HEADER, find_headers
+from .downloads import with_read_ahead
+from .files import AnyFile, are_concurrent, read_exactly, read_range
+from .framing import HEADER, OVERHEAD, find_headers, read_length
 from .index import follow_headers
 from .scan import GONE_OR_CHANGED, Block, OnLoss, lose_rest, scan
 
@@ -25,11 +29,22 @@ _MOST_PROBED = 1024
 _SNAP = 0.05
 # Multiples of the golden ratio spread evenly over [0, 1), however few there are.
 _GOLDEN = 0.6180339887498949
-# Headers are followed this many steps from the start of a file before a cut is found by searching.
-_EXACT_STEPS = 128
-# A header that was found by searching counts once frames follow it for this long. Frames inside a payload stop.
-_PROOF = 1 << 24
-_SEARCH = 1 << 18
+
+
+class _Effort(NamedTuple):
+    """How much is read to move a cut to a record."""
+
+    # Headers are followed this many steps from the start of the file, before one is searched for at the cut.
+    exact_steps: int
+    # A header that was found by searching counts once frames follow it for this long. Frames inside a payload stop.
+    proof: int
+    # The bytes of one read.
+    stretch: int
+
+
+_ON_DISK = _Effort(exact_steps=128, proof=1 << 24, stretch=1 << 18)
+_IN_A_STORE = _Effort(exact_steps=16, proof=1 << 16, stretch=1 << 15)
+_LONGEST_SEARCH = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -47,16 +62,19 @@ class Piece:
 
     def is_byte_range(self) -> bool:
         """Whether this share can be read alone, by seeking."""
-        file = self.file
-        return isinstance(file, File) and file.always_seeks and bool(self.size) and not file.compression()
+        return bool(self.size) and self.file.can_seek() and not self.file.compression()
 
 
 def split(files: list[AnyFile], count: int) -> list[list[Piece]]:
     """The parts are of the files as they are now, so all of them read one version."""
     probe = len(files) <= _MOST_PROBED
-    files = [file.pinned(thorough=probe) for file in files]
+    files = map_concurrently(lambda file: file.pinned(thorough=probe or file.is_remote), files, are_concurrent(files))
     sizes = list(map(_size_unless_gone, files))
-    weights = [_weight(file, size) if probe else size or 1 for file, size in zip(files, sizes, strict=True)]
+    # In a store, each part would pay a request for each file.
+    weights = [
+        _weight(file, size) if probe and not file.is_remote else size or 1
+        for file, size in zip(files, sizes, strict=True)
+    ]
     edges = offsets_of(np.array(weights, np.int64)).astype(np.float64)
 
     def piece(number: int, low: float, high: float) -> Piece:
@@ -93,26 +111,36 @@ def without_sharing(parts: list[list[Piece]]) -> Iterator[list[Piece]]:
             yield pieces
 
 
-def scan_piece(piece: Piece, limit: int, on_loss: OnLoss | None, multiple: int) -> Generator[Block, None, None]:
-    """The blocks of a piece. The other arguments are those of `scan`."""
-    try:
-        yield from _scan_piece(piece, limit, on_loss, multiple)
-    except GONE_OR_CHANGED as error:
-        start, end = (int(share * (piece.size or 0)) for share in (piece.begin, piece.end))
-        lose_rest(piece.file, start, end, error, on_loss)
+def scan_files(files: Iterable[AnyFile], limit: int, on_loss: OnLoss | None) -> Generator[Block, None, None]:
+    return scan_pieces(list(map(Piece, files)), limit, on_loss)
 
 
-def _scan_piece(piece: Piece, limit: int, on_loss: OnLoss | None, multiple: int) -> Generator[Block, None, None]:
+def scan_pieces(
+    pieces: list[Piece], limit: int, on_loss: OnLoss | None, multiple: int = 1
+) -> Generator[Block, None, None]:
+    """One pass. It reads the files as they are at its start, however late it comes to each. See also `scan`."""
+    files = [(piece.file.pinned(thorough=False), piece.is_whole) for piece in pieces]
+    scan_file = partial(scan, limit=limit, on_loss=on_loss, multiple=multiple, buffers=BufferPool())
+    for piece, file in zip(pieces, with_read_ahead(files), strict=True):
+        try:
+            yield from _scan_piece(replace(piece, file=file), scan_file)
+        except GONE_OR_CHANGED as error:
+            start, end = (int(share * (piece.size or 0)) for share in (piece.begin, piece.end))
+            lose_rest(piece.file, start, end, error, on_loss)
+
+
+def _scan_piece(piece: Piece, scan_file: Callable[..., Iterator[Block]]) -> Generator[Block, None, None]:
     file, size = piece.file, piece.size or 0
     if piece.is_whole:
-        yield from scan(file, limit, on_loss, multiple=multiple)
+        yield from scan_file(file)
     elif piece.is_byte_range():
         with file.open(seeking=True) as stream:
-            start, end = (_record_from(stream, int(share * size), size) for share in (piece.begin, piece.end))
+            cuts = [int(share * size) for share in (piece.begin, piece.end)]
+            start, end = (_CutFinder(stream, size, file.is_remote).record_from(cut) for cut in cuts)
         if start < end:
-            yield from scan(file, limit, on_loss, start, end)
+            yield from scan_file(file, start=start, end=end, multiple=1)
     else:
-        for block in scan(file, limit, on_loss):
+        for block in scan_file(file, multiple=1):
             assert block.indexes is not None
             # Each record gets a place from 0 to 1 by its number, the same for all who share the file.
             places = block.indexes * _GOLDEN % 1
@@ -148,35 +176,54 @@ def _weight(file: AnyFile, size: int | None) -> int:
     return max(1, size * inflater.produced // max(1, inflater.consumed))
 
 
-def _record_from(stream: Any, offset: int, size: int) -> int:
-    """Where the first record at or after `offset` starts."""
-    if offset in (0, size):
-        return offset
-    known = _follow_to(stream, 0, offset, size, _EXACT_STEPS)
-    if known >= offset:
-        return known
-    found = _search(stream, offset, size)
-    proof = min(found + _PROOF, size)
-    if found < size and _follow_to(stream, found, proof, size) >= proof:
-        return found
-    known = _follow_to(stream, known, offset, size)
-    # If damage bars the way from the start too, the header that was found is the best there is.
-    return known if known >= offset else found
+class _CutFinder:
+    """Finds the record at which a cut in a plain file falls. Both neighbours of a cut find the same."""
 
+    def __init__(self, stream: Any, size: int, is_remote: bool) -> None:
+        self._stream, self._size, self._is_remote = stream, size, is_remote
+        self._effort = _ON_DISK
 
-def _follow_to(stream: Any, position: int, goal: int, size: int, steps: int = -1) -> int:
-    """The first frame boundary at or after `goal`, or the last that could be reached."""
-    for step, ends in enumerate(follow_headers(stream, position, size)):
-        position = int(ends[min(int(np.searchsorted(ends, goal)), len(ends) - 1)])
-        if position >= goal or step == steps:
-            break
-    return position
+    def record_from(self, offset: int) -> int:
+        """Where the first record at or after `offset` starts."""
+        if offset in (0, self._size):
+            return offset
+        if self._is_remote:
+            self._effort = self._effort_in_a_store(offset)
+        known = self._follow(0, offset, self._effort.exact_steps)
+        if known >= offset:
+            return known
+        found = self._search(offset)
+        proof = min(found + self._effort.proof, self._size)
+        if found < self._size and self._follow(found, proof) >= proof:
+            return found
+        known = self._follow(known, offset)
+        # If damage bars the way from the start too, the header that was found is the best there is.
+        return known if known >= offset else found
 
+    def _effort_in_a_store(self, offset: int) -> _Effort:
+        """Each read is a request there, so the effort is fitted to the size of the first record."""
+        header = read_range(self._stream, 0, HEADER)
+        record = OVERHEAD + ((read_length(header) or 0) if len(header) == HEADER else 0)
+        steps, proof, stretch = _IN_A_STORE
+        can_reach_exactly = offset <= steps * record or offset <= stretch
+        return _Effort(steps if can_reach_exactly else 0, min(max(proof, 4 * record), _ON_DISK.proof), stretch)
 
-def _search(stream: Any, offset: int, size: int) -> int:
-    for start in range(offset, size, _SEARCH):
-        stream.seek(start)
-        found = find_headers(np.frombuffer(read_exactly(stream, min(_SEARCH + HEADER - 1, size - start)), np.uint8))
-        if len(found):
-            return start + int(found[0])
-    return size
+    def _follow(self, position: int, goal: int, steps: int | None = None) -> int:
+        """The first frame boundary at or after `goal`, or the last that could be reached."""
+        for ends in islice(follow_headers(self._stream, position, self._size, self._effort.stretch), steps):
+            first_at_goal = int(np.searchsorted(ends, goal))
+            position = int(ends[min(first_at_goal, len(ends) - 1)])
+            if position >= goal:
+                break
+        return position
+
+    def _search(self, offset: int) -> int:
+        """The first place from `offset` on that holds a sound header, or the end of the file."""
+        stretch = self._effort.stretch
+        while offset < self._size:
+            data = read_range(self._stream, offset, min(stretch + HEADER - 1, self._size - offset))
+            found = find_headers(np.frombuffer(data, np.uint8))
+            if len(found):
+                return offset + int(found[0])
+            offset, stretch = offset + stretch, min(2 * stretch, _LONGEST_SEARCH)
+        return self._size

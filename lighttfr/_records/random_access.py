@@ -11,19 +11,22 @@ import weakref
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import accumulate
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._bytes import Array, Spans, offsets_of
 from .._errors import CorruptRecordError, TFRecordError, locate
 from . import framing
+from .background import map_concurrently
 from .compression import Inflater
-from .files import AnyFile, File, read_range
+from .downloads import RemoteFile
+from .files import AnyFile, File, NamedFile, OpenFile, are_concurrent, read_range
 from .framing import FOOTER, HEADER, OVERHEAD
-from .index import bounds_from_index, find_bounds, index_beside
+from .index import bounds_from_index, find_bounds, indexes_beside
+from .parts import scan_files
 from .scan import Block, OnLoss, scan
 from .window import BLOCK_SIZE
 
@@ -31,9 +34,14 @@ _MOST_OPEN_FILES = 32
 # A checkpoint takes about 50 kB. They lie as close together as their number allows.
 _MOST_CHECKPOINTS = 1024
 _CLOSEST_CHECKPOINTS = 1 << 17
-_INFLATE_INPUT = 1 << 13
+_INFLATE_INPUT, _INFLATE_INPUT_IN_A_STORE = 1 << 13, 1 << 16
 # How many entries of the index files, in all, are compared with the records at the outset.
 _PROBES = 1 << 16
+_PROBES_IN_A_STORE = 3
+_MOST_FILES_SCANNED = 8
+# In a store, fetching the bytes between two records is cheaper than another request, up to about this many.
+_WIDEST_GAP = 1 << 12
+_LONGEST_SPAN = 1 << 23
 
 
 @dataclass
@@ -47,16 +55,35 @@ class _Handle:
         self.stream.close()
 
 
+class _Span(NamedTuple):
+    """Records of one file that are read together: the number, start and end of each."""
+
+    file: int
+    frames: list[tuple[int, int, int]]
+
+    @property
+    def start(self) -> int:
+        return self.frames[0][1]
+
+    @property
+    def end(self) -> int:
+        return self.frames[-1][2]
+
+    def reaches(self, start: int, end: int) -> bool:
+        """Whether a later record is near enough to come in the same request."""
+        return start - self.end <= _WIDEST_GAP and end - self.start <= _LONGEST_SPAN
+
+
 class RandomAccess:
     """The payloads of some files, numbered through. `indexes` are their index files, or whether to look for any."""
 
-    def __init__(self, files: list[AnyFile], indexes: list[File] | bool, limit: int) -> None:
-        self.files = [
-            file.pinned() if isinstance(file, File) and file.can_seek() else self._copy_to_disk(file) for file in files
-        ]
+    def __init__(self, files: list[AnyFile], indexes: list[NamedFile] | bool, limit: int) -> None:
         self._limit = limit
-        self._compressions = [file.compression() for file in self.files]
-        self.bounds = [self._find_bounds(number, indexes) for number in range(len(files))]
+        self._is_concurrent = are_concurrent(files)
+        self.files = map_concurrently(self._seekable, files, self._is_concurrent)
+        self._compressions = map_concurrently(lambda file: file.compression(), self.files, self._is_concurrent)
+        self._is_remote = any(file.is_remote for file in self.files)
+        self.bounds = self._find_all_bounds(indexes)
         self._firsts = [0, *accumulate(len(bounds) - 1 for bounds in self.bounds)]
         inflated = sum(int(bounds[-1]) for bounds, kind in zip(self.bounds, self._compressions, strict=True) if kind)
         self._spacing = max(_CLOSEST_CHECKPOINTS, inflated // _MOST_CHECKPOINTS)
@@ -78,32 +105,45 @@ class RandomAccess:
         return {"path": self.files[file].path, "index": index, "offset": int(self.bounds[file][index])}
 
     def read(self, number: int) -> bytes:
+        """The payload of one record."""
         file, index = self._find(number)
         start, end = self.bounds[file][index : index + 2].tolist()
         try:
-            if end - start - OVERHEAD > self._limit:
-                raise CorruptRecordError(f"the record is past max_record_size, which is {self._limit}")
-            frame = self._read_bytes(file, start, end - start)
-            payload = frame[HEADER:-FOOTER]
-            if len(frame) != end - start or not frame.startswith(framing.header(len(payload))):
-                raise CorruptRecordError("the record is not where the index says: the index is stale, or the file bad")
-            if not frame.endswith(framing.footer(payload)):
-                raise CorruptRecordError("the payload fails its checksum; `lighttfr repair` keeps every intact record")
+            self._check_size(end - start)
+            return _payload_in(self._read_bytes(file, start, end - start), end - start)
         except TFRecordError as error:
             raise locate(error, **self.place(number)) from None
-        return payload
+
+    def read_many(self, numbers: Array) -> list[bytes]:
+        """The payloads of these records, in this order."""
+        # Forwards is the cheap direction in a compressed file, and brings neighbours together.
+        ascending = np.unique(numbers).tolist()
+        payloads: Iterator[bytes]
+        if self._is_remote:
+            spans = self._spans(ascending)
+            payloads = chain.from_iterable(map_concurrently(self._read_span, spans, self._is_concurrent))
+        else:
+            payloads = map(self.read, ascending)
+        by_number = dict(zip(ascending, payloads, strict=True))
+        return [by_number[number] for number in numbers.tolist()]
 
     def scan(self, on_loss: OnLoss | None = None) -> Iterator[Block]:
         """All records, in order."""
-        return (block for file in self.files for block in scan(file, self._limit, on_loss))
+        return scan_files(self.files, self._limit, on_loss)
+
+    def scan_first(self, count: int, on_loss: OnLoss | None = None) -> Iterator[Block]:
+        """All records, in order, for a caller that will most likely stop after `count`. No more are fetched ahead."""
+        for file, bounds, compression in zip(self.files, self.bounds, self._compressions, strict=True):
+            if compression or not 0 < count < len(bounds) - 1:
+                yield from scan(file, self._limit, on_loss)
+            else:
+                yield from scan(file, self._limit, on_loss, end=int(bounds[count]))
+                yield from scan(file, self._limit, on_loss, start=int(bounds[count]))
+            count -= len(bounds) - 1
 
     def blocks(self, numbers: Array) -> Iterator[Block]:
         """These records, in this order."""
-        payloads = [b""] * len(numbers)
-        # Forwards is the cheap direction in a compressed file.
-        order = np.argsort(numbers)
-        for row, number in zip(order.tolist(), numbers[order].tolist(), strict=True):
-            payloads[row] = self.read(number)
+        payloads = self.read_many(numbers)
         offsets = offsets_of(np.fromiter(map(len, payloads), np.int64, len(payloads)))
         first = 0
         while first < len(numbers):
@@ -116,15 +156,59 @@ class RandomAccess:
         file = bisect_right(self._firsts, number) - 1
         return file, number - self._firsts[file]
 
-    def _find_bounds(self, number: int, indexes: list[File] | bool) -> Array:
-        file, plain = self.files[number], self._compressions[number] is None
-        index = None
-        if plain and indexes:
-            index = index_beside(file) if indexes is True else indexes[number]
-        if index:
-            probes = 3 if file.filesystem else max(8, _PROBES // len(self.files))
-            return bounds_from_index(file, index, probes, self._limit)
-        return find_bounds(file, plain, self._limit)
+    def _seekable(self, file: AnyFile) -> NamedFile:
+        file = file.pinned()
+        return file if not isinstance(file, OpenFile) and file.can_seek() else self._copy_to_disk(file)
+
+    def _find_all_bounds(self, indexes: list[NamedFile] | bool) -> list[Array]:
+        plain = [number for number, compression in enumerate(self._compressions) if compression is None]
+        index_of: dict[int, NamedFile | None] = {}
+        if indexes is True:
+            index_of = dict(zip(plain, indexes_beside([self.files[number] for number in plain]), strict=True))
+        elif indexes:
+            index_of = {number: indexes[number] for number in plain}
+
+        def find(number: int) -> Array:
+            file = self.files[number]
+            if isinstance(file, RemoteFile) and len(self.files) == 1:
+                file = replace(file, reads_ahead=True)
+            if index := index_of.get(number):
+                probes = _PROBES_IN_A_STORE if file.is_remote else max(8, _PROBES // len(self.files))
+                return bounds_from_index(file, index, probes, self._limit)
+            return find_bounds(file, self._compressions[number] is None, self._limit)
+
+        return map_concurrently(find, range(len(self.files)), self._is_concurrent, _MOST_FILES_SCANNED)
+
+    def _check_size(self, frame_size: int) -> None:
+        if frame_size - OVERHEAD > self._limit:
+            raise CorruptRecordError(f"the record is past max_record_size, which is {self._limit}")
+
+    def _spans(self, ascending: list[int]) -> list[_Span]:
+        """These records, grouped into what one request, or one run of inflating, is to read."""
+        spans: list[_Span] = []
+        for number in ascending:
+            file, index = self._find(number)
+            start, end = self.bounds[file][index : index + 2].tolist()
+            try:
+                self._check_size(end - start)
+            except TFRecordError as error:
+                raise locate(error, **self.place(number)) from None
+            if not (spans and spans[-1].file == file and (self._compressions[file] or spans[-1].reaches(start, end))):
+                spans.append(_Span(file, []))
+            spans[-1].frames.append((number, start, end))
+        return spans
+
+    def _read_span(self, span: _Span) -> list[bytes]:
+        if self._compressions[span.file] or len(span.frames) == 1:
+            return [self.read(number) for number, _, _ in span.frames]
+        number, payloads = span.frames[0][0], []
+        try:
+            data = self._read_bytes(span.file, span.start, span.end - span.start)
+            for number, start, end in span.frames:  # noqa: B007
+                payloads.append(_payload_in(data[start - span.start : end - span.start], end - start))
+        except TFRecordError as error:
+            raise locate(error, **self.place(number)) from None
+        return payloads
 
     def _read_bytes(self, file: int, start: int, size: int) -> bytes:
         if self._process != os.getpid():
@@ -146,12 +230,13 @@ class RandomAccess:
     def _inflate(self, handle: _Handle, file: int, compression: str, start: int, size: int) -> bytes:
         """Inflate from the nearest checkpoint or the last read, and leave checkpoints on the way."""
         inflater = self._inflater_before(handle, file, compression, start)
+        input_size = _INFLATE_INPUT_IN_A_STORE if self.files[file].is_remote else _INFLATE_INPUT
         pieces = []
         while (position := inflater.produced) < start + size:
             # Each call stops at the record's start, at its end, and at the next place for a checkpoint.
             next_checkpoint = (position // self._spacing + 1) * self._spacing
             goal = min(start if position < start else start + size, next_checkpoint)
-            data = inflater.inflate(lambda _: handle.stream.read(_INFLATE_INPUT), goal - position)
+            data = inflater.inflate(lambda _: handle.stream.read(input_size), goal - position)
             if not data:
                 break
             if position >= start:
@@ -177,6 +262,15 @@ class RandomAccess:
             weakref.finalize(self, _remove_own, copy.name, os.getpid())
             shutil.copyfileobj(source, copy)
         return File(file.path, copy.name, is_copy=True)
+
+
+def _payload_in(frame: bytes, expected_size: int) -> bytes:
+    payload = frame[HEADER:-FOOTER]
+    if len(frame) != expected_size or not frame.startswith(framing.header(len(payload))):
+        raise CorruptRecordError("the record is not where the index says: the index is stale, or the file bad")
+    if not frame.endswith(framing.footer(payload)):
+        raise CorruptRecordError("the payload fails its checksum; `lighttfr repair` keeps every intact record")
+    return payload
 
 
 def _remove_own(path: str, process: int) -> None:

@@ -16,13 +16,14 @@ from typing import Any
 from .._errors import Loss, TFRecordError, warn
 from .append import Inspect, open_sink
 from .compression import check_level, choose
-from .files import File, locate_path
+from .files import File
 from .framing import OVERHEAD, Frames
 from .outputs import LocalOutput
 from .scan import ignore, scan
 from .shard_folder import Counts, ShardFolder
 from .sink import Room, Sink
 from .system import delete, delete_unless_in_use, rename, sync_folder
+from .urls import is_url, locate_path, name_as_text
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,12 @@ class RollingSink:
     """
 
     allows_threads = True
+    shows_only_on_close = False
 
     def __init__(self, path: Any, limits: Limits, compression: str | None, level: int | None, inspect: Inspect) -> None:
-        filesystem, self.path = locate_path(path)
-        if filesystem is not None:
-            raise TFRecordError("shards roll in a local folder; upload each from on_shard", path=os.fspath(path))
+        if is_url(path):
+            raise TFRecordError("shards roll in a local folder; upload each from on_shard", path=name_as_text(path))
+        _, self.path = locate_path(path)
         self._compression, self._level = choose(compression, self.path), check_level(level)
         self.folder = ShardFolder(self.path, self._compression)
         self.limits = limits

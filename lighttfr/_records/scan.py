@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from .._buffers import BufferPool
 from .._bytes import Array, Spans
 from .._errors import CorruptRecordError, FileChangedError, Loss, TFRecordError, TruncatedRecordError, locate
 from . import framing
 from .background import read_ahead
-from .files import AnyFile, File
+from .downloads import RemoteFile
+from .files import AnyFile, File, OpenFile
 from .framing import HEADER, MAX_RECORD_SIZE, OVERHEAD
 from .salvage import Salvager
 from .window import BLOCK_SIZE, Window
@@ -86,6 +88,7 @@ def scan(
     start: int = 0,
     end: int | None = None,
     multiple: int = 1,
+    buffers: BufferPool | None = None,
 ) -> Generator[Block, None, None]:
     """The blocks of a file, or of its bytes from `start` to `end`. With `on_loss`, damage is reported and skipped.
 
@@ -93,7 +96,7 @@ def scan(
     """
     reached = start
     try:
-        for block in _scan(file.pinned(thorough=False), limit, on_loss, start, end, multiple):
+        for block in _scan(file.pinned(thorough=False), limit, on_loss, start, end, multiple, buffers):
             reached = block.end
             yield block
     except GONE_OR_CHANGED as error:
@@ -105,24 +108,37 @@ def lose_rest(file: AnyFile, start: int, end: int | None, error: Exception, on_l
     if on_loss is None:
         raise locate(error, offset=start) if isinstance(error, TFRecordError) else error
     if end is None:
-        end = file.version.size if isinstance(file, File) and file.version else start
-    cause = error.args[0] if isinstance(error, TFRecordError) else "the file was deleted after it was listed"
+        end = _last_known_size(file)
+    cause = error.args[0] if isinstance(error, FileChangedError) else "the file was deleted after it was listed"
     on_loss(Loss(file.path, start, max(0, end - start), cause))
 
 
+def _last_known_size(file: AnyFile) -> int:
+    if isinstance(file, RemoteFile) and file.info:
+        return file.info.size or 0
+    return file.version.size if isinstance(file, File) and file.version else 0
+
+
 def _scan(
-    file: AnyFile, limit: int, on_loss: OnLoss | None, start: int, end: int | None, multiple: int
+    file: AnyFile,
+    limit: int,
+    on_loss: OnLoss | None,
+    start: int,
+    end: int | None,
+    multiple: int,
+    buffers: BufferPool | None,
 ) -> Generator[Block, None, None]:
-    if end is None and file.filesystem is None:
+    if end is None and not file.is_remote:
         end = file.size()
-    with file.open(seeking=start > 0) as stream:
+    with file.open(end=end) as stream:
         if start:
             stream.seek(start)
-        window = Window(stream, start, end)
+        window = Window(stream, start, end, buffers)
         blocks = _Scanner(window, file.path, limit, on_loss, multiple).blocks()
         # Only inflating and downloading are slow enough to pay for a thread. Warnings, and the user's own file
         # objects, stay on the user's.
-        if on_loss is None and isinstance(file, File) and (window.compression or file.filesystem):
+        is_slow = window.compression or (isinstance(file, RemoteFile) and file.reads_ahead)
+        if is_slow and on_loss is None and not isinstance(file, OpenFile):
             yield from read_ahead(blocks, lambda: window.end is None)
         else:
             yield from blocks

@@ -10,12 +10,11 @@ import time
 import zlib
 from dataclasses import dataclass, replace
 
-from .._errors import FileChangedError, FileShrankError
+from .._errors import changed_error
 from .system import machine_name, read_at
 
 _SAMPLE_SIZE = 4096
 _PAUSES_FOR_AN_APPEND = (0.001, 0.01, 0.1)
-_ADVICE = "open it again to read what it holds now"
 
 
 @dataclass(frozen=True)
@@ -38,13 +37,13 @@ class Version:
     def check(self, descriptor: int, path: str) -> os.stat_result:
         """Raise unless the open file still holds this version, perhaps with more after it. Returns its status."""
         now = self._steady_status(descriptor)
-        if now.st_size < self.size:
-            sizes = f"it had {self.size} bytes, and now has {now.st_size}"
-            raise FileShrankError(f"the file changed after it was opened: {sizes}; {_ADVICE}", path=path)
-        has_same_ends = self.ends is None or self.ends == _checksum_of_ends(descriptor, self.size)
-        if not (has_same_ends and self._fits(now)):
-            raise FileChangedError(f"the file changed after it was opened; {_ADVICE}", path=path)
+        has_shrunk = now.st_size < self.size
+        if has_shrunk or not self._fits(now) or not self._has_same_ends(descriptor):
+            raise changed_error(path, self.size, now.st_size)
         return now
+
+    def _has_same_ends(self, descriptor: int) -> bool:
+        return self.ends is None or self.ends == _checksum_of_ends(descriptor, self.size)
 
     def _steady_status(self, descriptor: int) -> os.stat_result:
         """An append sets the time before the size, so for a moment it looks like a rewrite."""

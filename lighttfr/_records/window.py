@@ -27,13 +27,13 @@ class Window:
     A fault of the compressed stream counts as its end, and is kept in `fault`.
     """
 
-    def __init__(self, stream: Any, start: int = 0, end: int | None = None) -> None:
+    def __init__(self, stream: Any, start: int = 0, end: int | None = None, buffers: BufferPool | None = None) -> None:
         self.data: Array = np.empty(PADDING, np.uint8)
         self.start = self.stop = start
         self.block_size = BLOCK_SIZE
         self.fault: TFRecordError | None = None
         self._stream = stream
-        self._buffers = BufferPool()
+        self._buffers = buffers or BufferPool()
         self._unread = None if end is None else end - start
         # The first bytes, read ahead of their turn to find the format.
         self._ahead = b""

@@ -4,7 +4,7 @@ A command is named after the function that runs it, and each option of `convert`
 library has for it. The values of options are parsed in `_option_values`.
 """
 
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -35,6 +35,17 @@ class _Parser(ArgumentParser):
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
+class _AddStorageOption(Action):
+    """Gathers each KEY=VALUE into one dict."""
+
+    def __call__(self, parser: ArgumentParser, arguments: Namespace, text: Any, flag: str | None = None) -> None:
+        key, equals, value = text.partition("=")
+        if not (key and equals):
+            # The text is not repeated, since it may be a credential.
+            parser.error(f"{flag} takes KEY=VALUE")
+        arguments.storage_options = {**(arguments.storage_options or {}), key: values.storage_value(key, value)}
+
+
 def build_parser() -> ArgumentParser:
     parser = _Parser(
         prog="lighttfr",
@@ -51,6 +62,13 @@ def build_parser() -> ArgumentParser:
         command = commands.add_parser(name, help=does, description=f"{does[0].upper()}{does[1:]}.", epilog=epilog)
         source = "a file, pattern, folder, name@10 or URL, or - for standard input"
         command.add_argument("sources", nargs="+", metavar="SOURCE", help=source)
+        command.add_argument(
+            "--storage-option",
+            dest="storage_options",
+            action=_AddStorageOption,
+            metavar="KEY=VALUE",
+            help="an option for the file system of URLs, such as anon=true; may be repeated",
+        )
         command.set_defaults(run=run)
         return command
 

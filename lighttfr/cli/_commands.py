@@ -6,10 +6,11 @@ A function that returns nothing has succeeded. Errors are left to `_main`, which
 import json
 import os
 from argparse import Namespace
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Callable, Iterable
+from itertools import chain, islice
+from typing import Any
 
-from .. import Dataset, DecodeError, Reader, RecordReader, Report, TFRecordError, _convert, follow
+from .. import Dataset, DecodeError, Reader, Report, TFRecordError, _convert, follow
 from .. import count as count_records
 from .. import repair as repair_records
 from .. import verify as verify_records
@@ -24,8 +25,22 @@ from ._terminal import PROGRESS, STANDARD_STREAM, UsageError, say, sources_named
 _VALUE_WIDTH = 72
 
 
+def open_sources(arguments: Namespace) -> Sources:
+    return Sources(sources_named(arguments.sources), arguments.storage_options)
+
+
+def open_targets(arguments: Namespace) -> Targets:
+    """For a command that must not replace its own sources."""
+    return Targets(arguments.force, sources_named(arguments.sources), arguments.storage_options)
+
+
 def info(arguments: Namespace) -> None:
-    description = _convert.describe(sources_named(arguments.sources), stats=arguments.stats, progress=PROGRESS)
+    description = _convert.describe(
+        sources_named(arguments.sources),
+        stats=arguments.stats,
+        storage_options=arguments.storage_options,
+        progress=PROGRESS,
+    )
     if arguments.json:
         print(json.dumps(description, indent=2, allow_nan=False))
         return
@@ -38,12 +53,12 @@ def info(arguments: Namespace) -> None:
 
 def count(arguments: Namespace) -> None:
     with PROGRESS.working("counting"):
-        total = count_records(sources_named(arguments.sources))
+        total = count_records(sources_named(arguments.sources), storage_options=arguments.storage_options)
     say(str(total))
 
 
 def head(arguments: Namespace) -> None:
-    with Sources(sources_named(arguments.sources)) as sources:
+    with open_sources(arguments) as sources:
         records = _examples_or_payloads(sources, arguments.features)
         for number, record in enumerate(islice(records, arguments.records)):
             say(f"record {number}")
@@ -52,23 +67,24 @@ def head(arguments: Namespace) -> None:
                 say(f"  {line}")
 
 
-def _examples_or_payloads(sources: Sources, features: list[str] | None) -> Reader | RecordReader:
-    """A reader of examples, or of raw payloads if the first record is not an Example and no features are asked for."""
-    examples = Reader(sources.rewound(), features=features)
+def _examples_or_payloads(sources: Sources, features: list[str] | None) -> Iterable[dict[str, Any] | bytes]:
+    """The examples, or the raw payloads if the first record is not an Example and no features are asked for."""
+    examples = iter(sources.examples(features))
     try:
-        next(iter(examples), None)
+        first = list(islice(examples, 1))
     except DecodeError:
         if features:
             raise
-        return RecordReader(sources.rewound())
-    return examples
+        return sources.payloads()
+    return chain(first, examples)
 
 
 def cat(arguments: Namespace) -> None:
     if arguments.follow:
         _cat_following(arguments)
         return
-    with Reader(sources_named(arguments.sources), features=arguments.features) as reader:
+    source = sources_named(arguments.sources)
+    with Reader(source, features=arguments.features, storage_options=arguments.storage_options) as reader:
         for example in islice(reader, arguments.records):
             print(to_line(example))
 
@@ -82,7 +98,7 @@ def _cat_following(arguments: Namespace) -> None:
 
 
 def schema(arguments: Namespace) -> None:
-    with Sources(sources_named(arguments.sources)) as sources:
+    with open_sources(arguments) as sources:
         scan = Scan(sources, arguments.features, PROGRESS)
         seen = 0
         for columns in scan:
@@ -102,7 +118,7 @@ def schema(arguments: Namespace) -> None:
 
 def verify(arguments: Namespace) -> int:
     with PROGRESS.working("verifying"):
-        report = verify_records(sources_named(arguments.sources))
+        report = verify_records(sources_named(arguments.sources), storage_options=arguments.storage_options)
     _print_report(report, "intact", say)
     return 1 if report.losses else 0
 
@@ -110,7 +126,12 @@ def verify(arguments: Namespace) -> int:
 def repair(arguments: Namespace) -> int:
     mode = "w" if arguments.force else "x"
     with PROGRESS.working("repairing"):
-        report = repair_records(sources_named(arguments.sources), target_named(arguments.target), mode=mode)
+        report = repair_records(
+            sources_named(arguments.sources),
+            target_named(arguments.target),
+            mode=mode,
+            storage_options=arguments.storage_options,
+        )
     _print_report(report, "saved", _printer_beside(arguments.target))
     return 3 if report.losses else 0
 
@@ -131,19 +152,21 @@ def _printer_beside(target: str) -> Callable[[str], None]:
 
 
 def index(arguments: Namespace) -> None:
-    locations = sources_named(arguments.sources)
     output = arguments.output or None
     if output is None and arguments.sources == [STANDARD_STREAM]:
         output = STANDARD_STREAM
-    with Sources(locations) as sources, Targets(arguments.force, protected=locations) as targets:
-        reader = RecordReader(sources.rewound())
+    with open_sources(arguments) as sources, open_targets(arguments) as targets:
+        reader = sources.payloads()
         for path, compression in zip(reader.paths, reader.compressions, strict=True):
             if compression:
                 advice = "`lighttfr convert` makes an uncompressed copy"
                 raise TFRecordError(f"an index cannot point into {compression} data; {advice}", path=path)
         names = _index_names(reader.paths, output)
         drafts = [targets.add(target_named(name)) for name in names]
-        with PROGRESS.working("indexing"), Dataset(sources.rewound(), index=False) as dataset:
+        with (
+            PROGRESS.working("indexing"),
+            Dataset(sources.rewound(), index=False, storage_options=sources.storage_options) as dataset,
+        ):
             dataset.write_index(drafts)
     for name in names:
         if name != STANDARD_STREAM:
@@ -179,6 +202,7 @@ def convert(arguments: Namespace) -> None:
         seed=arguments.seed,
         resize=arguments.resize,
         labels=arguments.labels,
+        storage_options=arguments.storage_options,
         progress=PROGRESS,
     )
     rows = []

@@ -14,6 +14,7 @@ from typing import Any
 
 from .._convert.distribute import check_split
 from .._convert.errors import InvalidSplitError, OptionError
+from .._secrets import is_secret_option
 
 _POWERS = {None: 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
@@ -30,6 +31,17 @@ def whole_number(least: int, most: float = math.inf) -> Callable[[str], int]:
 
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
+
+
+def storage_value(key: str, text: str) -> Any:
+    """What JSON makes of the text, such as a bool, a number or a dict, and otherwise the text itself."""
+    try:
+        value = json.loads(text.lower() if text in ("True", "False") else text)
+    except ValueError:
+        return text
+    # A password may be all digits.
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return text if is_number and is_secret_option(key) else value
 
 
 def byte_count(text: str) -> int:

@@ -11,14 +11,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from .. import Reader
 from .._convert.sources import Sources
 from .._convert.summary import Histogram, describe_sources, histograms
-from .._convert.targets import Targets
 from .._convert.text import counted, printable
+from ._commands import open_sources, open_targets
 from ._pictures import Box, Picture, blank_picture, boxes_in, pictures_in
 from ._tables import fact_rows, feature_rows, figure, value_rows
-from ._terminal import PROGRESS, sources_named, target_named
+from ._terminal import PROGRESS, target_named
 
 _VALUE_WIDTH = 100
 # The longer side of a picture on the page, in pixels.
@@ -52,8 +51,7 @@ article { border: 1px solid var(--line); border-radius: 6px; padding: 1rem; marg
 
 
 def preview(arguments: Namespace) -> None:
-    locations = sources_named(arguments.sources)
-    with Sources(locations) as sources, Targets(arguments.force, protected=locations) as targets:
+    with open_sources(arguments) as sources, open_targets(arguments) as targets:
         draft = Path(targets.add(target_named(arguments.output)))
         with draft.open("w", encoding="utf-8", newline="\n") as page:
             page.writelines(f"{part}\n" for part in _page(sources, arguments.records, arguments.features))
@@ -72,7 +70,7 @@ def _page(sources: Sources, records: int, features: list[str] | None) -> Iterato
         charts = "".join(_chart(name, histogram) for name, histogram in found.items())
         yield f'<h2>Histograms</h2>\n<div class="row">{charts}</div>'
     yield "<h2>First records</h2>"
-    with Reader(sources.rewound(), features=features) as reader:
+    with sources.examples(features) as reader:
         for index, example in enumerate(islice(reader, records)):
             galleries = "".join(_galleries(example))
             values = _table(value_rows(example, _VALUE_WIDTH))

@@ -14,6 +14,7 @@ from .._convert.progress import Item, Progress
 from .._convert.sources import Location
 from .._convert.text import printable
 from .._errors import require
+from .._secrets import hide_secrets
 
 STANDARD_STREAM = "-"
 
@@ -41,7 +42,7 @@ def say(line: str = "") -> None:
 
 def tell(line: str) -> None:
     """Print a line to standard error."""
-    print(printable(line), file=sys.stderr)
+    print(printable(hide_secrets(line)), file=sys.stderr)
 
 
 class _ProgressBars(Progress):

@@ -1,0 +1,67 @@
+"""What a name stands for: a local path, or an object in a store that fsspec reaches."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from .stores import Store, open_store
+
+StorageOptions: TypeAlias = Mapping[str, Any]
+
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+(://|::.*://)")
+
+
+def is_name(value: Any) -> bool:
+    """Whether this is a path, a URL or a `UPath`, and not a file object or a list."""
+    return isinstance(value, str | os.PathLike) or _is_upath(value)
+
+
+def name_as_text(name: Any) -> str:
+    return str(name) if _is_upath(name) else os.fsdecode(name)
+
+
+def options_for(name: Any, storage_options: StorageOptions | None) -> dict[str, Any]:
+    """The options that a `UPath` brings, overridden by those given."""
+    if storage_options is not None and not isinstance(storage_options, Mapping):
+        raise TypeError(f"storage_options is a dict, not {type(storage_options).__name__}")
+    own = name.storage_options if _is_upath(name) else {}
+    return {**own, **(storage_options or {})}
+
+
+def is_url(name: Any) -> bool:
+    """Whether a name is for fsspec. One that exists on disk never is, whatever it looks like."""
+    path = name_as_text(name)
+    return bool(_URL.match(path)) and not path.startswith("file://") and not os.path.lexists(path)
+
+
+def without_query(url: str) -> str:
+    """A "?" that no "=" follows is a wildcard, and stays."""
+    return re.sub(r"\?[^/=]*=.*", "", url)
+
+
+def locate_path(name: Any, storage_options: StorageOptions | None = None) -> tuple[Store | None, str]:
+    """The store of a URL and the location in it, or None and a local path."""
+    path, options = name_as_text(name), options_for(name, storage_options)
+    if is_url(path):
+        return open_store(path, options)
+    if os.path.lexists(path):
+        return None, path
+    if path.startswith("file://"):
+        return None, _path_in_file_url(path)
+    return None, os.path.expanduser(path)
+
+
+def _is_upath(value: Any) -> bool:
+    return hasattr(value, "storage_options") and hasattr(value, "joinpath")
+
+
+def _path_in_file_url(url: str) -> str:
+    """`Path.as_uri` escapes spaces and the like, and fsspec's own file URLs do not. A file that exists decides."""
+    from urllib.parse import unquote_to_bytes
+
+    path = re.sub(r"^file://(localhost(?=/))?", "", url)
+    if sys.platform == "win32":
+        path = re.sub(r"^/(?=[a-zA-Z]:)", "", path)
+    return path if os.path.lexists(path) else os.fsdecode(unquote_to_bytes(os.fsencode(path)))
