@@ -14,7 +14,7 @@ import numpy as np
 from ._bytes import Array
 from ._errors import TFRecordError, locate
 from ._read.results import to_columns, to_example, to_examples
-from ._read.schema import SAMPLE_RECORDS, Results, SchemaTracker
+from ._read.schema import SAMPLE_RECORDS, ResultForm, SchemaTracker
 from ._records.downloads import RemoteFile
 from ._records.files import NamedFile
 from ._records.forks import only_in_this_process
@@ -83,7 +83,7 @@ class Dataset:
             return self._example(operator.index(index))
         numbers = self._record_numbers(index)
         tracker = self._sampled_tracker()
-        tables = tracker.read_together(self._records.blocks(numbers))
+        tables = tracker.read_for_one_batch(self._records.blocks(numbers))
         return to_columns(tables, tracker.schema)
 
     def __getitems__(self, indexes: Sequence[int]) -> list[dict[str, Any]]:
@@ -155,7 +155,7 @@ class Dataset:
 
     def _examples(self, blocks: Iterable[Block]) -> Iterator[dict[str, Any]]:
         tracker = self._sampled_tracker()
-        for decoded in tracker.read(blocks, None, Results.EXAMPLES):
+        for decoded in tracker.read(blocks, None, ResultForm.EXAMPLES):
             yield from to_examples(decoded.table, tracker.schema)
 
     def _record_numbers(self, index: Any) -> Array:

@@ -10,7 +10,7 @@ from contextlib import closing
 from typing import Any
 
 from ._read.results import to_examples
-from ._read.schema import Results, SchemaTracker
+from ._read.schema import ResultForm, SchemaTracker
 from ._records.following import check_followable, follow_blocks
 from ._records.forks import only_in_this_process
 from ._schema.field import Schema
@@ -36,5 +36,5 @@ def follow(
 
 def _examples(path: str, timeout: float | None, tracker: SchemaTracker) -> Iterator[dict[str, Any]]:
     with closing(follow_blocks(path, timeout)) as blocks:
-        for decoded in tracker.read_live(blocks, Results.EXAMPLES):
+        for decoded in tracker.read_live(blocks, ResultForm.EXAMPLES):
             yield from to_examples(decoded.table, tracker.schema)

@@ -13,7 +13,7 @@ from typing import Any
 
 from ._read.decoder import DecodedBlock
 from ._read.results import to_batches, to_columns, to_examples
-from ._read.schema import Results, SchemaTracker
+from ._read.schema import ResultForm, SchemaTracker
 from ._record_reader import BlockReader
 from ._records.forks import only_in_this_process
 from ._records.parts import Piece
@@ -56,7 +56,7 @@ class Reader(BlockReader):
         return self._tracker.schema.fields()
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        blocks = self._decoded_blocks(Results.EXAMPLES)
+        blocks = self._decoded_blocks(ResultForm.EXAMPLES)
         examples_by_block = (to_examples(decoded.table, self._tracker.schema) for decoded in blocks)
         return only_in_this_process(chain.from_iterable(examples_by_block))
 
@@ -68,10 +68,10 @@ class Reader(BlockReader):
         size = operator.index(size)
         if size < 1:
             raise ValueError(f"a batch needs a size of 1 or more; got {size}")
-        blocks = self._decoded_blocks(Results.COLUMNS, size)
+        blocks = self._decoded_blocks(ResultForm.COLUMNS, size)
         return only_in_this_process(to_batches(blocks, self._tracker, size, drop_last, max_bytes or math.inf))
 
-    def _decoded_blocks(self, results: Results, batch_size: int = 1) -> Iterator[DecodedBlock]:
+    def _decoded_blocks(self, results: ResultForm, batch_size: int = 1) -> Iterator[DecodedBlock]:
         """One pass over this reader's records."""
         blocks, on_loss = self._start_pass(batch_size)
         if self._part is None and not self._tracker.has_sample:
@@ -98,5 +98,5 @@ def load(source: Source, **options: Any) -> dict[str, Any]:
     """All records of a source as a dict of columns. Takes the options of `Reader`, and infers from every record."""
     reader = Reader(source, **options)
     blocks, on_loss = reader._start_pass()
-    tables = reader._tracker.read_everything(blocks, on_loss)
+    tables = reader._tracker.read_all_as_sample(blocks, on_loss)
     return to_columns(tables, reader._tracker.schema)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._errors import Loss, TFRecordError
-from ._records.append import open_sink
 from ._records.downloads import RemoteFile
 from ._records.files import AnyFile, File
 from ._records.framing import size_limit
+from ._records.opening import open_sink
 from ._records.parts import scan_files
 from ._records.scan import Block
 from ._records.sources import Source, Target, resolve

@@ -10,10 +10,10 @@ from itertools import pairwise
 from typing import Any
 
 from ._errors import TFRecordError, locate
-from ._records.append import open_sink
 from ._records.buffer import WriteBuffer
 from ._records.compression import choose
 from ._records.names import Shard, split_suffix
+from ._records.opening import open_sink
 from ._records.sources import Target
 from ._records.targets import check_all_absent
 from ._records.urls import StorageOptions, is_name, name_as_text, options_for
@@ -64,7 +64,7 @@ def save(
     options = options_for(path, storage_options)
     try:
         batch = Encoder(schema, encoding, plain, max_record_size).batch(columns)
-        is_checked = mode == "x" and check_all_absent(targets, options)
+        are_absent = mode == "x" and check_all_absent(targets, options)
         with ExitStack() as cleanup:
             sinks = []
             for target, (start, stop) in zip(targets, _even_ranges(batch.size, len(targets)), strict=True):
@@ -77,7 +77,7 @@ def save(
                     compression_level,
                     atomic=True,
                     storage_options=options,
-                    is_known_absent=is_checked,
+                    is_known_absent=are_absent,
                 )
                 sinks.append(sink)
                 # Only compressing and uploading are slow enough to pay for a thread.

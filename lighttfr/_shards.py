@@ -10,8 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ._records.buffer import check_flush_seconds
-from ._records.rolling import Limits, RollingSink
-from ._records.rolling_buffer import RollingBuffer
+from ._records.rolling import Limits, RollingBuffer, RollingSink
 from ._schema.field import Schema
 from ._write.encoder import Encoder
 from ._writer import ExampleWriter

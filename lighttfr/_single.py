@@ -32,7 +32,7 @@ def decode(
     One record cannot show that a list of one value is longer in others: declare a shape of `(None,)` for that.
     """
     tracker = SchemaTracker(schema, features)
-    record = tracker.read_alone(_as_bytes(payload))
+    record = tracker.read_single_record(_as_bytes(payload))
     return to_example(record, tracker.schema)
 
 

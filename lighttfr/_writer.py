@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from ._errors import StoreError, TFRecordError, locate, warn
-from ._records.append import open_sink
 from ._records.buffer import WriteBuffer, check_flush_seconds
 from ._records.framing import check_size, size_limit
+from ._records.opening import open_sink
 from ._records.sources import Target
 from ._records.urls import StorageOptions
 from ._schema.field import Schema

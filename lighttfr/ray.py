@@ -75,11 +75,13 @@ def read_tfrecords(
 
 
 class _TFRecordDatasource(Datasource):
+    """A `Reader` as Ray read tasks, one for each of its parts."""
+
     def __init__(self, reader: Reader, tasks: int | None) -> None:
         super().__init__()
         with reader:
             first = next(reader.batches(1), {})
-        self._settled = _to_block(first, reader.schema).schema
+        self._inferred = _to_block(first, reader.schema).schema
         self._size = sum(size or _MOST_TASK_BYTES for size in reader.sizes if size != 0)
         spread = min(_SPREAD, self._size // _LEAST_TASK_BYTES)
         self.parts = reader.split(tasks or max(spread, self._size // _MOST_TASK_BYTES + 1), share=False)
@@ -93,20 +95,20 @@ class _TFRecordDatasource(Datasource):
     ) -> list[ReadTask]:
         return [
             ReadTask(
-                partial(_read_blocks, part, self._settled),
+                partial(_read_blocks, part, self._inferred),
                 BlockMetadata(
                     num_rows=None, size_bytes=self._size // len(self.parts), exec_stats=None, input_files=part.paths
                 ),
-                self._settled,
+                self._inferred,
                 per_task_row_limit,
             )
             for part in self.parts
         ]
 
 
-def _read_blocks(reader: Reader, settled: pa.Schema) -> Iterator[pa.Table]:
+def _read_blocks(reader: Reader, inferred: pa.Schema) -> Iterator[pa.Table]:
     """Ray joins blocks with other columns or with nulls, but not blocks in which a column has another type."""
-    known = {field.name: field for field in settled}
+    known = {field.name: field for field in inferred}
     with reader:
         for columns in reader.batches(_BATCH_RECORDS, max_bytes=_BATCH_BYTES):
             schema = reader.schema

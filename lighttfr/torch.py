@@ -45,15 +45,18 @@ class StreamingDataset(torch.utils.data.IterableDataset[dict[str, Any]]):
         if isinstance(shuffle, bool) or shuffle < 0:
             raise ValueError(f"shuffle is the size of the buffer, such as 10_000, or 0 for none; got {shuffle}")
         distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-        self._rank = rank if rank is not None else torch.distributed.get_rank() if distributed else 0
-        self._ranks = world_size if world_size is not None else torch.distributed.get_world_size() if distributed else 1
+        if rank is None:
+            rank = torch.distributed.get_rank() if distributed else 0
+        if world_size is None:
+            world_size = torch.distributed.get_world_size() if distributed else 1
+        self._rank, self._ranks = rank, world_size
         if not 0 <= self._rank < self._ranks:
             raise ValueError(f"rank must be from 0 to world_size - 1; got {self._rank} of {self._ranks}")
         self._shuffle, self._seed = shuffle, seed
         # In shared memory, so that persistent workers see it change.
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
         self._data = (Dataset if even else Reader)(source, **options)
-        # Settled here, the schema is the same in every worker.
+        # Inferred here, the schema is the same in every worker.
         _ = self._data.schema
 
     def set_epoch(self, epoch: int) -> None:

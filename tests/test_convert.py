@@ -143,3 +143,10 @@ def test_parts_come_in_natural_order(suffix, named):
     pattern = f"{named}.{suffix}" if named.endswith("*") else named
     convert(pattern, "all", source_format=suffix.removesuffix(".gz"), name="id" if suffix == "npy" else None)
     assert ids("all") == NUMBERS
+
+
+@pytest.mark.parametrize("name", ["c.jsonl", "c.ndjson", "c.jsonl.gz", "c.npz"])
+def test_a_converted_copy_is_left_out_of_its_folder(tmp_path, name):
+    lighttfr.save(tmp_path / "b.tfrecord", {"id": range(50)})
+    assert main(["convert", str(tmp_path / "b.tfrecord"), str(tmp_path / name)]) == 0
+    assert lighttfr.count(tmp_path) == 50

@@ -8,8 +8,7 @@ import glob
 import os
 
 from .. import RecordReader, TFRecordError
-from .._records.compression import suffix_of
-from .._records.names import natural_order
+from .._records.names import FOREIGN_SUFFIXES, FORMAT_SUFFIXES, natural_order
 from .._records.sources import match_files
 from .._records.urls import StorageOptions, is_url, locate_path, without_query
 from .errors import OptionError, UnknownFormatError
@@ -17,19 +16,6 @@ from .sources import Location
 
 FILE_FORMATS = ("tfrecord", "jsonl", "npy", "npz", "parquet")
 SOURCE_FORMATS = (*FILE_FORMATS, "images")
-
-_JSON_LINES = (".jsonl", ".ndjson", ".json")
-_SUFFIXES = {
-    "jsonl": (*_JSON_LINES, *(suffix + suffix_of("gzip") for suffix in _JSON_LINES)),
-    "npy": (".npy",),
-    "npz": (".npz",),
-    "parquet": (".parquet", ".parq", ".pq"),
-}
-# Whoever names a file like this does not mean a TFRecord file.
-_FOREIGN = (
-    *(".csv", ".tsv", ".txt", ".xlsx", ".h5", ".hdf5", ".pkl", ".pt", ".arrow", ".feather", ".zip", ".tar"),
-    *(".csv.gz", ".tsv.gz", ".tar.gz", ".zst", ".bz2", ".xz"),
-)
 
 
 def infer_target_format(target: Location) -> str:
@@ -70,9 +56,9 @@ def _format_by_suffix(location: Location, option: str) -> str:
     # The query of a signed URL comes after the suffix.
     name = without_query(location) if is_url(location) else location
     name = name.lower().rstrip("/")
-    if name.endswith(_FOREIGN):
+    if name.endswith(FOREIGN_SUFFIXES):
         raise UnknownFormatError(location, FILE_FORMATS, option)
-    for file_format, suffixes in _SUFFIXES.items():
+    for file_format, suffixes in FORMAT_SUFFIXES.items():
         if name.endswith(suffixes):
             return file_format
     return "tfrecord"
@@ -110,4 +96,4 @@ def _files_in_folder(folder: str, file_format: str) -> list[str]:
     visible = [os.path.join(folder, name) for name in names if not name.startswith((".", "_"))]
     if any(map(os.path.isdir, visible)):
         raise TFRecordError("subfolders are not searched; use a pattern such as '**/*'", path=folder)
-    return [path for path in visible if path.lower().endswith(_SUFFIXES[file_format])]
+    return [path for path in visible if path.lower().endswith(FORMAT_SUFFIXES[file_format])]

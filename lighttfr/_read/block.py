@@ -130,6 +130,7 @@ def _shared_companions(lists: Lists, companion_lists: dict[str, Lists]) -> Compa
             raise _IrregularError
         companions = extended
         if suffix == DTYPE:
+            # Gives up unless all records name the same dtype.
             _common_row(_as_matrix(_one_string_each(companion)))
     return companions
 
@@ -215,6 +216,7 @@ def _stack_tensors(strings: Spans) -> Array:
     if first is None or first.dtype == object:
         raise _IrregularError
     head_size = matrix.shape[1] - first.nbytes
+    # Gives up unless all heads are equal.
     _common_row(matrix[:, :head_size])
     values = tensor.from_raw(matrix[:, head_size:].flatten(), first.dtype)
     return tensor.reshape(values, (len(matrix), *first.shape))

@@ -2,7 +2,8 @@
 
 A block can be irregular in two directions. An *unusual record* is one whose bytes the vectorised parser does not take,
 and all its features go through `record`. A *leftover feature* is one that `block` gives up on, and that feature alone
-goes through `record`, in all records. So one odd record or feature does not slow down the rest.
+goes through `record`, in all records. So one odd record or feature does not slow down the rest. In a block that is too
+small to be worth vectorising, all records count as unusual.
 """
 
 from collections.abc import Collection, Iterable, Iterator

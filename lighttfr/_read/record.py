@@ -15,11 +15,11 @@ from .._errors import DecodeError, SchemaError, TFRecordError, locate
 from .._schema import numbers, ragged
 from .._schema.companions import (
     NO_COMPANIONS,
-    STEPS,
     SUFFIXES,
     UNEVEN,
     Companions,
     can_have_companions,
+    name_of_feature_list,
     owner_of,
     with_companion,
 )
@@ -35,9 +35,10 @@ from .types import ANY_ENCODING, SCALAR_TYPES, FeatureType
 def read_record(record: Record, declared: Schema) -> DecodedRecord:
     """The values of all features and feature lists of a record."""
     features = dict(record.features)
-    feature_lists = {name + STEPS if name in features else name: steps for name, steps in record.feature_lists.items()}
+    feature_lists = {name_of_feature_list(key, features): steps for key, steps in record.feature_lists.items()}
     companions_of = _take_companions(features, feature_lists)
-    values, types, kindless = decoded = DecodedRecord({}, {}, set())
+    decoded = DecodedRecord({}, {}, set())
+    values, types, kindless = decoded
     try:
         for name, stored in features.items():
             if stored is None:
@@ -195,8 +196,8 @@ def _flatten_tensors(steps: list[Stored], plan: Plan) -> _FlatSteps | None:
     if _tensor_in(steps[0], plan) is None:
         return None
     arrays = [array for step in steps if (array := _tensor_in(step, plan)) is not None]
-    layouts = {(array.dtype, array.ndim, array.shape[1:]) for array in arrays}
-    if len(arrays) < len(steps) or len(layouts) > 1:
+    step_types = {(array.dtype, array.ndim, array.shape[1:]) for array in arrays}
+    if len(arrays) < len(steps) or len(step_types) > 1:
         if plan.encoding == "tensor":
             raise SchemaError("its tensors differ in dtype or in a later dimension; read them with Field('bytes')")
         return None

@@ -37,7 +37,7 @@ _SAMPLE_BYTES = 1 << 24
 _MOST_LATE_NAMES = 256
 
 
-class Results(Enum):
+class ResultForm(Enum):
     """The form in which the user gets records. It decides which widenings they notice, and so are warned of."""
 
     EXAMPLES = auto()
@@ -125,7 +125,7 @@ class InferredSchema:
                 return False
         return not self._newly_missing(table)
 
-    def widen(self, table: Table, results: Results | None = None) -> None:
+    def widen(self, table: Table, results: ResultForm | None = None) -> None:
         """Widen to cover a table. With `results`, warn once for each feature whose results change their type."""
         for name, column in table.columns.items():
             known = self.types.get(name)
@@ -133,7 +133,12 @@ class InferredSchema:
                 self._add_name(name, column.type)
                 continue
             widened = self.types[name] = merge(known, column.type)
-            if widened != known and results and name not in self._warned_of and _shows(known, widened, results):
+            if (
+                widened != known
+                and results
+                and name not in self._warned_of
+                and _changes_results(known, widened, results)
+            ):
                 self._warn_of_widening(name, known)
         self._sometimes_missing.update(self._newly_missing(table))
         if table.size:
@@ -179,10 +184,10 @@ class InferredSchema:
         warn(f"{change}. To have one type throughout, {advice}", WideningWarning)
 
 
-def _shows(before: FeatureType, after: FeatureType, results: Results) -> bool:
+def _changes_results(before: FeatureType, after: FeatureType, results: ResultForm) -> bool:
     """Whether a widening changes the type of what the user gets."""
     form_changes = ragged_depth(before) != ragged_depth(after)
-    if results is Results.COLUMNS:
+    if results is ResultForm.COLUMNS:
         is_object_array = ragged_depth(after) is None
         return form_changes or (before.dtype != after.dtype and not is_object_array)
     # An example keeps the dtype and shape that it was written with, but for the two things that `conform` does.
@@ -213,11 +218,11 @@ class SchemaTracker:
         sample, sample_around_damage   the first records, read for that purpose alone
         read_from_start                the first records of a pass, which wait until the sample is complete
         read_live                      the same, but handed out as they come
-        read_everything                all records
-        read_alone                     the only record
+        read_all_as_sample             all records
+        read_single_record             the only record
 
-    After that, `read`, `read_together` and `widen_to_record` widen it. Shape each table with `schema` before taking the
-    next, which may widen it further.
+    After that, `read`, `read_for_one_batch` and `widen_to_record` widen it. Shape each table with `schema` before
+    taking the next, which may widen it further.
     """
 
     def __init__(self, schema: Schema | None, features: Iterable[str] | None) -> None:
@@ -238,7 +243,7 @@ class SchemaTracker:
         self._adopt(sample.schema)
 
     def read_from_start(
-        self, blocks: Iterator[Block], on_loss: OnLoss | None, results: Results
+        self, blocks: Iterator[Block], on_loss: OnLoss | None, results: ResultForm
     ) -> Iterator[DecodedBlock]:
         """`sample` and then `read`, without reading or decoding the sample twice."""
         sample = self._take_sample(blocks, on_loss)
@@ -249,7 +254,7 @@ class SchemaTracker:
             raise sample.error
         yield from self.read(chain(sample.rest_of_block, blocks), on_loss, results)
 
-    def read_live(self, blocks: Iterator[Block], results: Results) -> Iterator[DecodedBlock]:
+    def read_live(self, blocks: Iterator[Block], results: ResultForm) -> Iterator[DecodedBlock]:
         """`read_from_start` for records that are still being written, where a whole sample cannot be waited for."""
         sample = _Sample(self.decoder, self._new_schema())
         self._adopt(sample.schema)
@@ -257,7 +262,7 @@ class SchemaTracker:
         sample.end()
         yield from self.read(chain(sample.rest_of_block, blocks), None, results)
 
-    def read_everything(self, blocks: Iterable[Block], on_loss: OnLoss | None) -> list[Table]:
+    def read_all_as_sample(self, blocks: Iterable[Block], on_loss: OnLoss | None) -> list[Table]:
         """The tables of all blocks, with all of them as the sample."""
         sample = _Sample(self.decoder, self._new_schema())
         tables = [decoded.table for decoded in sample.decode(blocks, on_loss)]
@@ -265,7 +270,7 @@ class SchemaTracker:
         self._adopt(sample.schema)
         return tables
 
-    def read_alone(self, payload: bytes) -> DecodedRecord:
+    def read_single_record(self, payload: bytes) -> DecodedRecord:
         """A record that is a whole source. A name that is only selected may be absent, as it may in any one record."""
         record = self.decoder.record(payload)
         if self.decoder.declared:
@@ -276,7 +281,7 @@ class SchemaTracker:
         self.has_sample = True
         return record
 
-    def read(self, blocks: Iterable[Block], on_loss: OnLoss | None, results: Results) -> Iterator[DecodedBlock]:
+    def read(self, blocks: Iterable[Block], on_loss: OnLoss | None, results: ResultForm) -> Iterator[DecodedBlock]:
         """The tables of these blocks, cut so that the schema widens at the very record that contradicts it."""
         for block in blocks:
             for decoded in self.decoder.tables(block, on_loss):
@@ -287,11 +292,11 @@ class SchemaTracker:
                     # A table does not say which record made its types wider, so that one is found by bisection.
                     yield from self.read(_halves(decoded.block), None, results)
 
-    def read_together(self, blocks: Iterable[Block]) -> list[Table]:
+    def read_for_one_batch(self, blocks: Iterable[Block]) -> list[Table]:
         """The tables of blocks that make one dict of columns, in which it does not matter which record widens."""
         tables = [decoded.table for block in blocks for decoded in self.decoder.tables(block)]
         for table in tables:
-            self.schema.widen(table, Results.COLUMNS)
+            self.schema.widen(table, ResultForm.COLUMNS)
         return tables
 
     def widen_to_record(self, record: DecodedRecord) -> None:
@@ -299,7 +304,7 @@ class SchemaTracker:
         if not self.schema.covers_record(record):
             table = Table(1)
             table.add([(0, record)])
-            self.schema.widen(table, Results.EXAMPLES)
+            self.schema.widen(table, ResultForm.EXAMPLES)
 
     def _new_schema(self) -> InferredSchema:
         return InferredSchema(self.decoder.declared, self.decoder.requested)

@@ -10,13 +10,14 @@ Out:
 
     buffer → sink → outputs   accept records, frame and compress them, write them; `worker` shields that from signals
     targets, uploads          from a name to an output; the outputs in a store
-    append, rolling           continue a file; spread records over shards
+    opening                   open a sink, and in mode "a" mend the file's tail
+    rolling, shard_folder     spread records over shards
 
 In:
 
     sources → files → window → scan   from a name to files, to their bytes, to checked payloads
     downloads, background             files in a store: ranges, retries, reading ahead
-    salvage, torn, versions           damage, what a crash leaves, and files that change
+    salvage, torn                     damage, and what a crash leaves
     parts, index, random_access       read a share of a source, or any one record
-    following, tail                   read what is still being written
+    following                         read what is still being written
 """

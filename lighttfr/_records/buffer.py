@@ -97,7 +97,7 @@ class WriteBuffer:
             self._hand_over()
 
     def write_all(self, encoded: Iterable[Records]) -> None:
-        """Frames must not change afterwards: they may be written while the caller goes on."""
+        """Accept payloads and blocks of frames, in order. Frames must not change afterwards: they are not copied."""
         for records in encoded:
             if isinstance(records, bytes):
                 self.write(records)
@@ -117,7 +117,7 @@ class WriteBuffer:
         self._warn_if_flushing_is_futile()
 
     def finish(self, then: Callable[[], None] | None = None) -> None:
-        """Write the end of the file, and take one more step. It is left to the caller to publish the file."""
+        """Write the end of the file, and call `then` on the worker. The caller is left to publish the file."""
         self._run(partial(self._finish, then))
         self._check_usable()
 

@@ -223,8 +223,10 @@ class Download(io.RawIOBase):
 
     def _read_some(self, start: int, stop: int) -> bytes:
         assert self._connection is not None
-        # With no size, a web server is asked for all of the object.
-        until = None if self._info.size is None else stop if self._seeking else self._end
+        until = stop if self._seeking else self._end
+        if self._info.size is None:
+            # A web server that tells no size is asked for all of the object.
+            until = None
         with self._file.store.errors(self._file.location):
             data = self._connection.read(start, stop, until)
         if len(data) > stop - start:
@@ -241,7 +243,8 @@ class Download(io.RawIOBase):
         # Stores report a replaced object in many ways. If even this question fails, the next read asks again.
         with suppress(StoreError):
             self._file.store.check_unchanged(self._file.location, self._info)
-        if isinstance(error, MissingFileError) or self._info == (None, None) or not pauses or self.closed:
+        cannot_detect_change = self._info == (None, None)
+        if isinstance(error, MissingFileError) or cannot_detect_change or not pauses or self.closed:
             raise error
         time.sleep(pauses.pop(0))
 

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable
 from fnmatch import fnmatch
+from itertools import chain
 from typing import NamedTuple
 
 from .compression import SUFFIXES, suffix_of
@@ -16,11 +17,27 @@ INDEX_SUFFIXES = (".idx", ".index", ".tfindex")
 _RECORD_SUFFIXES = (".tfrecord", ".tfrecords", ".tfrec", ".tfr", ".record", ".records")
 # These come one a shard. A .spec is a TFRecord file, but of another message. Hadoop marks folders with the last.
 _SIDE_SUFFIXES = (*INDEX_SUFFIXES, ".crc", ".md5", ".sha1", ".sha256", ".spec", ".dvc", "_$folder$")
+# Such a file may well be a shard, so it is an error and is not left out.
+_UNREADABLE_COMPRESSIONS = (".zst", ".bz2", ".xz")
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
+# The other formats that can be converted.
+FORMAT_SUFFIXES = {
+    "jsonl": (*_JSON_LINES, *(suffix + suffix_of("gzip") for suffix in _JSON_LINES)),
+    "npy": (".npy",),
+    "npz": (".npz",),
+    "parquet": (".parquet", ".parq", ".pq"),
+}
+# Whoever names a file like this does not mean a TFRecord file.
+FOREIGN_SUFFIXES = (
+    *(".csv", ".tsv", ".txt", ".xlsx", ".h5", ".hdf5", ".pkl", ".pt", ".arrow", ".feather", ".zip", ".tar"),
+    *(".csv.gz", ".tsv.gz", ".tar.gz", *_UNREADABLE_COMPRESSIONS),
+)
+# A folder's file of such a name is read only if it turns out to hold records.
 _OTHER_SUFFIXES = (
-    *(".lock", ".log", ".ini", ".db"),
-    *(".json", ".jsonl", ".yaml", ".yml", ".toml", ".xml", ".csv", ".tsv", ".txt", ".pbtxt", ".labels", ".names"),
+    *chain.from_iterable(FORMAT_SUFFIXES.values()),
+    *(suffix for suffix in FOREIGN_SUFFIXES if suffix not in _UNREADABLE_COMPRESSIONS),
+    *(".lock", ".log", ".ini", ".db", ".yaml", ".yml", ".toml", ".xml", ".pbtxt", ".labels", ".names"),
     *(".md", ".rst", ".html", ".pdf", ".py", ".ipynb", ".sh", ".png", ".jpg", ".jpeg"),
-    *(".npy", ".npz", ".parquet", ".zip", ".tar", ".tar.gz"),
 )
 _MARKER = re.compile(r"_(SUCCESS|(common_)?metadata|(committed|started)_.*)|README|LICEN[SC]E|NOTICE|labels|classes")
 _SHARD = re.compile(r"(.*)-(\d{5,})-of-(\d{5,})(.*)", re.DOTALL)

@@ -193,7 +193,9 @@ class RandomAccess:
                 self._check_size(end - start)
             except TFRecordError as error:
                 raise locate(error, **self.place(number)) from None
-            if not (spans and spans[-1].file == file and (self._compressions[file] or spans[-1].reaches(start, end))):
+            is_same_file = bool(spans) and spans[-1].file == file
+            joins_last = is_same_file and (self._compressions[file] or spans[-1].reaches(start, end))
+            if not joins_last:
                 spans.append(_Span(file, []))
             spans[-1].frames.append((number, start, end))
         return spans

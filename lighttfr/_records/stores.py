@@ -149,6 +149,8 @@ class Store:
 
 
 class _S3Connection(Connection):
+    """Reads ranges of one S3 object, held to its ETag."""
+
     def read(self, start: int, stop: int, until: int | None) -> bytes:
         filesystem, (size, tag) = self._store.filesystem, self._info
         # Told the size, s3fs spares the request that would ask for it, but then sets no condition by itself.
@@ -161,16 +163,22 @@ class _S3Connection(Connection):
 
 
 class _S3Store(Store):
+    """S3, through s3fs."""
+
     is_concurrent = is_object_store = True
     connection_class = _S3Connection
 
 
 class _CloudStorageConnection(Connection):
+    """Reads ranges of one generation of an object."""
+
     def read(self, start: int, stop: int, until: int | None) -> bytes:
         return bytes(self._store.filesystem.cat_file(self._location, start, stop, generation=self._info.tag))
 
 
 class _CloudStorageStore(Store):
+    """Google Cloud Storage, through gcsfs."""
+
     is_concurrent = is_object_store = True
     connection_class = _CloudStorageConnection
 
@@ -219,6 +227,8 @@ class _HttpConnection(Connection):
 
 
 class _HttpStore(Store):
+    """A web server, which may or may not serve ranges."""
+
     is_concurrent = True
     connection_class = _HttpConnection
     _serves_ranges: bool | None = None

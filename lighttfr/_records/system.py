@@ -1,4 +1,7 @@
-"""Syncing, renaming, locking and nameless files: all that differs between operating systems and file systems."""
+"""Syncing, renaming, locking and nameless files: all that differs between operating systems and file systems.
+
+The differences are kept here so that no other module has to know of them.
+"""
 
 import errno
 import io

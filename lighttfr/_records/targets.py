@@ -1,4 +1,7 @@
-"""From what a user names as a target to the output that writes it, and putting a finished file in its place."""
+"""From what a user names as a target to the output that writes it, and putting a finished file in its place.
+
+Writers and `convert` share this, so that both respect a writer's lock.
+"""
 
 import os
 import posixpath
@@ -21,7 +24,7 @@ _COPY_SIZE = 1 << 20
 def open_output(
     target: Any, mode: str, atomic: bool, storage_options: StorageOptions | None = None, is_known_absent: bool = False
 ) -> Output:
-    """The output for a target. In mode "a" it is only opened, and locked if it is a local file: see `append`."""
+    """The output for a target. In mode "a" it is only opened, and locked if it is a local file: see `opening`."""
     if hasattr(target, "write"):
         return Output(target, name_of(target))
     if not is_name(target):

@@ -1,4 +1,7 @@
-"""What a name stands for: a local path, or an object in a store that fsspec reaches."""
+"""What a name stands for: a local path, or an object in a store that fsspec reaches.
+
+Readers, writers and the command line all ask here, so that they agree on what is a URL.
+"""
 
 import os
 import re

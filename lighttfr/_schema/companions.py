@@ -4,6 +4,7 @@ This module says when a writer adds a companion, and when a reader accepts one. 
 for features of their own, so a feature that is not a valid companion is never an error. It is read like any other.
 """
 
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +54,11 @@ def can_have_companions(name: str) -> bool:
 def owner_of(key: str) -> str:
     """The name of the feature that a key with one of the `SUFFIXES` would describe."""
     return key.rpartition(":")[0]
+
+
+def name_of_feature_list(key: str, context: Container[str]) -> str:
+    """What users call the feature list that is stored under this key."""
+    return key + STEPS if key in context else key
 
 
 def with_companion(known: Companions, key: str, stored: Stored, owner_kind: Kind) -> Companions | None:

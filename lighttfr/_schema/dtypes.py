@@ -17,6 +17,8 @@ from .._wire.lists import Kind
 from .._wire.tensor import DTYPE_NAMES, numpy_dtype
 
 TEXT = ("bytes", "str")
+# NumPy's kinds of dtype whose items are text or Python objects.
+NON_NUMERIC_KINDS = "OSUT"
 # NumPy's own choice is int32 on 32-bit machines, and on Windows before NumPy 2.
 PYTHON_INT = np.dtype(np.int64)
 _NUMPY_NARROWS_INTS = np.dtype(int) != PYTHON_INT

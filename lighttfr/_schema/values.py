@@ -13,6 +13,7 @@ import numpy as np
 from .._bytes import Array
 from .._errors import SchemaError, TFRecordError
 from . import dtypes, integers, ragged
+from .dtypes import NON_NUMERIC_KINDS
 from .ragged import Nested, Ragged
 
 _STRINGS = (bytes, str, bytearray, memoryview)
@@ -64,8 +65,8 @@ def as_array(value: Any) -> Array:
     return integers.keep_exact(value, array)
 
 
-def as_value(value: Any, steps: bool = False) -> Value | None:
-    """Make a `Value` of any object, or return None if it is missing. `steps` allows items that differ in length."""
+def as_value(value: Any, is_sequence: bool = False) -> Value | None:
+    """Make a `Value` of any object, or return None if it is missing. In a sequence, items may differ in length."""
     if value is None or type(value) is Value:
         return value
     if isinstance(value, _STRINGS):
@@ -75,16 +76,16 @@ def as_value(value: Any, steps: bool = False) -> Value | None:
         inner = _as_part(value.values)
         return Value(inner.dtype, ragged.unchecked(inner.data, value.row_splits), True)
     if is_listlike(value):
-        return _from_sequence(value if isinstance(value, list | tuple) else list(value), steps)
+        return _from_sequence(value if isinstance(value, list | tuple) else list(value), is_sequence)
     if is_masked_array(value):
         return _from_masked(value)
     array = as_array(value)
-    if array.dtype.kind not in "OSUT":
+    if array.dtype.kind not in NON_NUMERIC_KINDS:
         return Value(dtypes.name_of(array.dtype), array)
     # NumPy wraps an object that it does not understand.
     if array.dtype == object and array.ndim == 0 and array[()] is value:
         raise _unstorable(value)
-    return _from_objects(array, steps)
+    return _from_objects(array, is_sequence)
 
 
 def _from_masked(array: Any) -> Value | None:
@@ -96,11 +97,11 @@ def _from_masked(array: Any) -> Value | None:
     return None
 
 
-def _from_objects(array: Array, steps: bool) -> Value:
+def _from_objects(array: Array, is_sequence: bool) -> Value:
     """Convert an array of text or of Python objects through the list of its items."""
     if not array.size:
         return Value("str" if array.dtype.kind in "UT" else "bytes", np.empty(array.shape, object))
-    items = _from_sequence(array.reshape(-1).tolist(), steps and array.ndim == 1)
+    items = _from_sequence(array.reshape(-1).tolist(), is_sequence and array.ndim == 1)
     if isinstance(items.data, Ragged):
         return items
     return Value(items.dtype, items.data.reshape(array.shape + items.data.shape[1:]))
@@ -152,7 +153,7 @@ def _as_part(item: Any) -> Value:
     return value
 
 
-def _from_sequence(items: Sequence[Any], steps: bool) -> Value:
+def _from_sequence(items: Sequence[Any], is_sequence: bool) -> Value:
     if not items:
         return Value(None, np.empty(0))
     if isinstance(items[0], _STRINGS):
@@ -160,7 +161,7 @@ def _from_sequence(items: Sequence[Any], steps: bool) -> Value:
     array = _as_numeric_array(items)
     if array is not None:
         return Value(dtypes.name_of(array.dtype), array)
-    return _from_parts([_as_part(item) for item in items], steps)
+    return _from_parts([_as_part(item) for item in items], is_sequence)
 
 
 def _as_numeric_array(items: Sequence[Any]) -> Array | None:
@@ -171,7 +172,7 @@ def _as_numeric_array(items: Sequence[Any]) -> Array | None:
         array = dtypes.to_array(items)
     except (TypeError, ValueError, RuntimeError):
         return None
-    if array.dtype.kind in "OSUT" or not array.size:
+    if array.dtype.kind in NON_NUMERIC_KINDS or not array.size:
         return None
     # Bringing times to one unit can overflow without a word.
     if array.dtype.kind in "mM" and any(getattr(item, "dtype", object) != array.dtype for item in items):
@@ -189,7 +190,7 @@ def _may_be_masked(items: Sequence[Any]) -> bool:
     return _may_be_masked([inner for item in items if type(item) in (list, tuple) for inner in item])
 
 
-def _from_parts(parts: list[Value], steps: bool) -> Value:
+def _from_parts(parts: list[Value], is_sequence: bool) -> Value:
     """Join the items of a list into an array, or into the steps of a feature list if their lengths differ."""
     parts = promote_together(parts)
     dtype = _common_dtype(parts)
@@ -197,7 +198,7 @@ def _from_parts(parts: list[Value], steps: bool) -> Value:
     shapes = {array.shape for array in arrays}
     if len(shapes) == 1 and None not in arrays[0].shape:
         return Value(dtype, np.stack(arrays))  # type: ignore[arg-type]
-    if not steps:
+    if not is_sequence:
         raise SchemaError("the items differ in length; declare Field(sequence=True) to store them as a feature list")
     if not differ_only_in_length(shapes):
         raise SchemaError("the steps of a feature list may differ only in their first dimension")

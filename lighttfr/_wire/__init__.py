@@ -1,9 +1,11 @@
-"""Protobuf's bytes as flat lists of floats, integers or byte strings, and back. Nothing here knows shapes or dtypes.
+"""Protobuf's bytes as flat lists of floats, integers or byte strings, and back. Only `tensor` knows shapes and dtypes.
 
-lists       what the flat lists are, for one record and for a block
-entries     the bytes around a feature's values; with them, one record is written by joining
-encode      a block of records out, vectorised
-reference   one record in, through protobuf
-decode      a block of records in, vectorised: `spans` opens the fields, and `heads` parses the keys and kinds
-varint, tensor   integers, and serialized tensors
+Its modules:
+
+    lists            what the flat lists are, for one record and for a block
+    entries          the bytes around a feature's values; with them, one record is written by joining
+    encode           a block of records out, vectorised
+    reference        one record in, through protobuf
+    decode           a block of records in, vectorised: `spans` opens fields, `heads` parses them, `keys` orders them
+    varint, tensor   integers, and serialized tensors
 """

@@ -5,8 +5,8 @@
 3. The entries are ordered by key (`keys`), so that those of one feature lie side by side.
 4. Each feature's values are gathered from all its entries at once.
 
-Only the plain layout that `entries` shows is understood, in any key order. A record that deviates in any way is left to
-`reference`, which defines what is right.
+Only the usual form that `entries` shows is understood, in any key order. A record that deviates in any way is left to
+`reference`, which defines what is right. So is a whole block of very few records.
 """
 
 from collections import defaultdict
@@ -39,7 +39,7 @@ class BlockLists:
     kindless: dict[str, Array] = field(default_factory=dict)
     # Features whose kind differs between records. Their values were not read.
     mixed: set[str] = field(default_factory=set)
-    # Records that deviate from the plain layout. They are in none of the above.
+    # Records that deviate from the usual form. They are in none of the above.
     unusual: Array = field(default_factory=lambda: np.empty(0, np.int64))
 
 

@@ -25,7 +25,7 @@ _LAST_LENGTH_SHIFT = 28
 
 
 class UnusualError(Exception):
-    """These records deviate from the plain layout."""
+    """These records deviate from the usual form."""
 
     def __init__(self, rows: Array) -> None:
         self.rows = rows

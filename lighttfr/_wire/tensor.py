@@ -42,6 +42,9 @@ _FIXED_WIDTH = {5: "<f4", 6: "<f8", 9: "<f4", 12: "<f8"}
 _DTYPE, _SHAPE, _CONTENT = 1, 2, 4
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 
+# The tag of the dtype, with which every serialized tensor starts.
+START = b"\x08"
+
 MOST_DIMENSIONS = 32
 # TensorFlow repeats the last value of a list that is too short. We do so up to this many values.
 MOST_REPEATS = 1 << 20
@@ -82,7 +85,7 @@ def head(dtype: str, shape: tuple[int, ...]) -> bytes:
     sizes = [b"\x08" + varint.encode(size) if size else b"" for size in shape]
     dimensions = b"".join(prefix(FIELD_2, len(size)) + size for size in sizes)
     content = 0 if dtype == "bytes" else math.prod(shape) * numpy_dtype(dtype).itemsize
-    start = b"\x08" + varint.encode(_TYPES[dtype][0]) + prefix(FIELD_2, len(dimensions)) + dimensions
+    start = START + varint.encode(_TYPES[dtype][0]) + prefix(FIELD_2, len(dimensions)) + dimensions
     return start + (prefix(b"\x22", content) if content else b"")
 
 
@@ -100,13 +103,13 @@ def name_of(array: Array) -> str:
 def start_like_tensors(strings: Spans) -> Array:
     """Which strings are worth giving to `parse_exact`."""
     data, starts, _ = strings
-    alike: Array = (take(data, starts) == 0x08) & (take(data, starts + 2) == FIELD_2[0])
+    alike: Array = (take(data, starts) == START[0]) & (take(data, starts + 2) == FIELD_2[0])
     return alike
 
 
 def parse_exact(data: bytes) -> Array | None:
     """The array, if these bytes are just what `serialize` gives for it."""
-    if data[:1] != b"\x08" or data[2:3] != FIELD_2:
+    if data[:1] != START or data[2:3] != FIELD_2:
         return None
     try:
         array = parse(data, most_repeats=0)

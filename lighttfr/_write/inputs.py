@@ -16,6 +16,7 @@ import numpy as np
 from .._bytes import Array, offsets_of
 from .._errors import SchemaError, TFRecordError, locate
 from .._schema import dtypes, integers, ragged
+from .._schema.dtypes import NON_NUMERIC_KINDS
 from .._schema.ragged import Nested, Ragged
 from .._schema.values import (
     Value,
@@ -169,21 +170,21 @@ def _named_columns(columns: Any) -> list[tuple[Any, Any]]:
     raise SchemaError(f"columns are a mapping, structured array or DataFrame, not {type(columns).__name__}; {advice}")
 
 
-def _as_column(column: Any, steps: bool) -> InputColumn:
-    """`steps` says that the feature is a feature list, so that the items of one value may differ in length."""
+def _as_column(column: Any, is_sequence: bool) -> InputColumn:
+    """`is_sequence` says that the feature is a feature list, so that the items of one value may differ in length."""
     if hasattr(column, "isna") and hasattr(column, "dtype"):
         column = _from_pandas(column)
     elif hasattr(column, "null_count") and hasattr(column, "is_null"):
         column = _from_arrow_or_polars(column)
     if is_listlike(column):
-        return _from_list(list(column), steps)
+        return _from_list(list(column), is_sequence)
     if isinstance(column, Ragged):
         return _from_ragged(column)
     array = column if is_masked_array(column) else as_array(column)
     if array.ndim == 0:
         as_value(column)  # A dict or another object gets its own message.
         raise SchemaError("a column has a first axis of records; use Writer.write for a single example")
-    return _from_array(array, steps)
+    return _from_array(array, is_sequence)
 
 
 def _from_ragged(column: Ragged) -> InputColumn:
@@ -194,12 +195,12 @@ def _from_ragged(column: Ragged) -> InputColumn:
     return InputColumn(len(column), None, value._replace(sequence=sequence))
 
 
-def _from_array(array: Array, steps: bool) -> InputColumn:
+def _from_array(array: Array, is_sequence: bool) -> InputColumn:
     size, rows = len(array), None
     if is_masked_array(array):
         rows, array = _unmask(array)
     if array.dtype == object and array.ndim == 1:
-        unmasked = _from_list(array.tolist(), steps)
+        unmasked = _from_list(array.tolist(), is_sequence)
         return InputColumn(size, _select(rows, unmasked.rows), unmasked.data)
     return InputColumn(size, rows, as_value(array) or [])
 
@@ -258,7 +259,7 @@ def _with_gaps(present: Array, missing: Array) -> Any:
     return column
 
 
-def _from_list(items: list[Any], steps: bool) -> InputColumn:
+def _from_list(items: list[Any], is_sequence: bool) -> InputColumn:
     """Convert a list with a value or None for each record.
 
     The values are promoted together, so an integer becomes a float even before the first float. If that would change
@@ -276,7 +277,7 @@ def _from_list(items: list[Any], steps: bool) -> InputColumn:
         dtype = dtypes.name_of(items[0].dtype)
         return InputColumn(size, rows, [Value(dtype, item) for item in items])
     # A masked item turns out to be missing only now.
-    unmasked, values = _drop_missing([as_value(item, steps) for item in items])
+    unmasked, values = _drop_missing([as_value(item, is_sequence) for item in items])
     if any(value.sequence for value in values):
         values = [value._replace(sequence=True) for value in values]
     with suppress(SchemaError):
@@ -303,4 +304,4 @@ def _are_like_scalars(types: set[type]) -> bool:
 
 
 def _have_one_numeric_dtype(arrays: list[Array]) -> bool:
-    return len({array.dtype for array in arrays}) == 1 and arrays[0].dtype.kind not in "OSUT"
+    return len({array.dtype for array in arrays}) == 1 and arrays[0].dtype.kind not in NON_NUMERIC_KINDS

@@ -14,7 +14,7 @@ from .._bytes import Array, Spans
 from .._errors import DecodeError, SchemaError, TFRecordError, locate, warn
 from .._records.scan import Block
 from .._schema import companions, dtypes, ragged
-from .._schema.companions import DTYPE, FLOAT64, STEPS
+from .._schema.companions import DTYPE, FLOAT64, NO_COMPANIONS, name_of_feature_list, with_companion
 from .._schema.field import (
     UNDECLARED,
     Field,
@@ -182,12 +182,12 @@ class WritePlanner:
     def _commit_existing_record(self, features: dict[str, Stored], feature_lists: dict[str, list[Stored]]) -> None:
         found = [(name, stored, False) for name, stored in features.items()]
         for list_name, steps in feature_lists.items():
-            name = list_name + STEPS if list_name in features else list_name
+            name = name_of_feature_list(list_name, features)
             found += [(name, step, True) for step in steps]
         for name, stored, sequence in found:
             if stored is not None and name not in self.committed:
-                companion = _only_string(features.get(name + DTYPE))
-                dtype = _stored_dtype(companion, name + FLOAT64 in features, _only_string(stored))
+                strings = {suffix: _only_string(features.get(name + suffix)) for suffix in (DTYPE, FLOAT64)}
+                dtype = _stored_dtype(kind_of(stored), _only_string(stored), strings)
                 self._commit(name, kind_of(stored), dtype, sequence)
 
     def _choose_encoding(self, name: str, dtype: str, scalar: bool, committed: CommittedKind | None) -> str:
@@ -250,8 +250,8 @@ def _check_shape(field: Field, shape: Shape, sequence: bool, untyped: bool) -> N
 def _dtype_in_block(name: str, lists: dict[str, Lists]) -> str | None:
     """`_stored_dtype` for the first record of a block that has this feature."""
     row = lists[name].rows[0]
-    companion = _first_string(lists.get(name + DTYPE), row)
-    return _stored_dtype(companion, name + FLOAT64 in lists, _first_string(lists[name], row))
+    strings = {suffix: _first_string(lists.get(name + suffix), row) for suffix in (DTYPE, FLOAT64)}
+    return _stored_dtype(kind_of(lists[name].values), _first_string(lists[name], row), strings)
 
 
 def _first_string(lists: Lists | None, row: int) -> bytes | None:
@@ -265,14 +265,21 @@ def _only_string(stored: Stored) -> bytes | None:
     return stored[0] if isinstance(stored, list) and len(stored) == 1 else None
 
 
-def _stored_dtype(companion: bytes | None, has_float64: bool, string: bytes | None) -> str | None:
-    """The dtype of a stored value, if later integers are promoted to it. `string` is its only bytes value."""
+def _stored_dtype(kind: Kind, string: bytes | None, companion_strings: dict[str, bytes | None]) -> str | None:
+    """The dtype of a stored value, if later integers are promoted to it.
+
+    `string` is its only bytes value, and `companion_strings` has that of each would-be companion, by suffix.
+    """
+    companions = NO_COMPANIONS
+    for suffix, content in companion_strings.items():
+        if content is not None:
+            companions = with_companion(companions, suffix, [content], kind) or companions
     for dtype in dtypes.PROMOTION_TARGETS:
-        if companion == dtype.encode():
+        if companions.dtype == dtype:
             return dtype
-        if companion is None and string is not None and _is_tensor_of(dtype, string):
+        if companions.dtype is None and string is not None and _is_tensor_of(dtype, string):
             return dtype
-    return "float64" if has_float64 else None
+    return None if companions.float64 is None else "float64"
 
 
 def _is_tensor_of(dtype: str, string: bytes) -> bool:

@@ -8,7 +8,8 @@ shapes over and over, so all that follows from those is worked out once and cach
 - A *layout* is the packers of a whole example, with the order in which their entries go on the wire.
 
 A usual record thus costs one lookup, a call for each feature and a join. Other values, such as lists, are converted to
-arrays or `Value`s first, and then use the same caches.
+arrays or `Value`s first, and then use the same caches. For the commonest values a packer is a *shortcut*: it puts a
+cached head before the value's bytes, and so gives the same entries as `lists` would with less work.
 """
 
 import sys
@@ -24,10 +25,12 @@ from .._errors import TFRecordError, locate
 from .._records.framing import check_size
 from .._schema import numbers
 from .._schema.companions import FLOAT64, STEPS
+from .._schema.dtypes import NON_NUMERIC_KINDS
 from .._schema.values import Value, as_value
 from .._wire import entries, varint
 from .._wire.entries import FIELD_1, FIELD_2, prefix
 from .._wire.lists import Kind
+from .._wire.tensor import START as _TENSOR_START
 from . import lists
 from .inputs import as_example
 from .plan import FeaturePlan, WritePlanner
@@ -44,11 +47,10 @@ _MOST_PACKERS = 1 << 14
 _MOST_HEADS = 256
 # Put before a sort key, these order the context before the feature lists.
 _IN_CONTEXT, _IN_LISTS = b"0", b"1"
-_TENSOR_START = b"\x08"
 
 
 class _NeedsConversionError(Exception):
-    """A value must be converted to be planned, because its type misleads.
+    """Raised by a packer for a value that needs other companions than its signature implies.
 
     It is a Python int that needs uint64, or bytes that could pass for a tensor. Both need an `x:dtype` that the other
     values of their type do not have.
@@ -107,9 +109,9 @@ class RecordEncoder:
         # This is `_signature` without a call for each value. A type that is no signature matches nothing in the caches.
         signatures = tuple([(value.dtype, value.shape) if type(value) is _ARRAY else type(value) for value in values])
         try:
-            layout = self._layouts.get((names, signatures)) or self._layout_from_cached_packers(
-                names, signatures, values
-            )
+            layout = self._layouts.get((names, signatures))
+            if layout is None:
+                layout = self._layout_from_cached_packers(names, signatures, values)
             if layout:
                 return self._fill(layout, names, values)
             converted = [
@@ -222,7 +224,7 @@ class RecordEncoder:
 
 
 def _is_numeric_array(value: Any) -> bool:
-    return type(value) is np.ndarray and value.dtype.kind not in "OSUT"
+    return type(value) is np.ndarray and value.dtype.kind not in NON_NUMERIC_KINDS
 
 
 def _arrange(packers: list[_Packer]) -> _Layout:

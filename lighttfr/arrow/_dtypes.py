@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .. import Field, SchemaError
 from .._errors import require
+from .._schema.dtypes import NON_NUMERIC_KINDS
 
 pa = require("pyarrow", "arrow")
 
@@ -36,7 +37,7 @@ def noted_name(dtype: np.dtype[Any]) -> str:
 
 def to_flat(values: NDArray[Any], nulls: NDArray[Any] | None, text: str | None) -> Any:
     """`text` is the declared dtype, which decides between str and bytes where no value does."""
-    if values.dtype.kind in "OSUT":
+    if values.dtype.kind in NON_NUMERIC_KINDS:
         return _to_text(values, nulls, text)
     values = values.astype(Field(values.dtype).dtype, copy=False)
     if values.dtype.kind in "mM":
@@ -49,7 +50,8 @@ def to_flat(values: NDArray[Any], nulls: NDArray[Any] | None, text: str | None) 
 def _to_text(values: NDArray[Any], nulls: NDArray[Any] | None, text: str | None) -> Any:
     items = values.astype(object, copy=False)
     first = next(iter(items if nulls is None else items[~nulls]), None)
-    is_str = text == "str" or values.dtype.kind in "UT" if first is None else isinstance(first, str)
+    is_declared_str = text == "str" or values.dtype.kind in "UT"
+    is_str = is_declared_str if first is None else isinstance(first, str)
     array = pa.array(items, pa.large_string() if is_str else pa.large_binary(), mask=nulls)
     return array.cast(pa.string() if is_str else pa.binary()) if array.nbytes < 2**31 else array
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import Field, decode
+from .._schema.companions import SHAPE, STEPS
 from ._source import is_time, list_name, literal, tf_name
 
 _ONE_STRING = "tf.io.FixedLenFeature([], tf.string)"
@@ -105,7 +106,7 @@ class Feature:
         return self.request.feature(key, f"tf.io.FixedLenFeature([], tf.string, {literal(default)})")
 
     def stored_shape(self) -> str:
-        key = self.name + ":shape"
+        key = self.name + SHAPE
         return "tf.zeros([0], tf.int64)" if key in self.request.schema else self.request.sizes(key)
 
     def from_list(self, values: str) -> str:
@@ -179,7 +180,7 @@ class FeatureList(Feature):
 
     def steps(self, spec: str) -> str:
         steps = self.request.feature_list(self.name, spec)
-        base = self.name.removesuffix(":steps")
+        base = self.name.removesuffix(STEPS)
         if base == self.name or self.request.schema.get(base, Field()).sequence:
             return steps
         # The schema does not say whether the suffix is stored, or was added because the context has that name too.

@@ -37,7 +37,9 @@ def is_time(field: Field) -> bool:
 
 def tf_name(field: Field) -> str:
     """TensorFlow's name for the dtype in which a feature comes back."""
-    return "string" if isinstance(field.dtype, str) else "int64" if is_time(field) else str(field.dtype)
+    if isinstance(field.dtype, str):
+        return "string"
+    return "int64" if is_time(field) else str(field.dtype)
 
 
 def list_name(field: Field) -> str:

@@ -73,6 +73,8 @@ class Pipeline:
 
 
 class NumpyIterator(Iterator[Any]):
+    """What `as_numpy_iterator` gives."""
+
     def __init__(self, elements: Iterator[Any]) -> None:
         self._elements = elements
 

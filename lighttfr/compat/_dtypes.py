@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 
 from .. import Field
+from .._schema.dtypes import NON_NUMERIC_KINDS
 
 
 class DType:
+    """Stands in for `tf.DType`."""
+
     def __init__(self, name: str) -> None:
         self.name = name
 
@@ -44,7 +47,7 @@ def as_dtype(dtype: Any) -> DType:
         return DType("int64")
     # Python's float means float32 to TensorFlow, and None means float64 to NumPy.
     given = np.dtype(np.float32 if dtype is float else dtype)
-    if given.kind in "OSUT":
+    if given.kind in NON_NUMERIC_KINDS:
         return DType("string")
     if dtype is None or not (given.kind in "biufc" or given.name == "bfloat16"):
         raise TypeError(f"cannot convert {dtype!r} to a TensorFlow dtype")

@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import Ragged
+from .._schema.dtypes import NON_NUMERIC_KINDS
 from ._dtypes import DType, as_dtype
 from ._scope import refuse
 from .errors import InvalidArgumentError
 
 
 class TensorShape(tuple[int, ...]):
+    """Stands in for `tf.TensorShape`."""
+
     @property
     def rank(self) -> int:
         return len(self)
@@ -208,7 +211,7 @@ def _as_array(value: Any, dtype: DType | None) -> NDArray[Any]:
     if array.dtype == np.int32 and isinstance(value, list):
         # Some may be Python's integers, which Ragged takes as int64 on every platform.
         array = Ragged(value, [0, len(value)]).values
-    if array.dtype.kind in "OSUT":
+    if array.dtype.kind in NON_NUMERIC_KINDS:
         # Again from the start, since dtypes S and U drop trailing NULs.
         strings = np.array(value, object)
         array = np.array([_as_bytes(item) for item in strings.flat], object).reshape(strings.shape)
