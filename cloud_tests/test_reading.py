@@ -164,3 +164,32 @@ def test_reading_needs_no_permission_to_list(s3):
     assert len(Dataset([s3 / "a", s3 / "b"], storage_options=s3.options)) == 4
     with pytest.raises(PermissionError, match="denied"):
         s3.ids("c")
+
+
+def test_an_index_that_cannot_be_read_is_done_without(s3):
+    lighttfr.save(s3 / "t", {"id": range(6)}, shards=2, storage_options=s3.options)
+    Dataset(s3.url, storage_options=s3.options).write_index()
+    s3.server.interfere = lambda environ: "403 Forbidden" if environ["PATH_INFO"].endswith(".idx") else None
+    assert Dataset(s3.url, storage_options=s3.options)[5]["id"] == 5
+
+
+def test_the_index_of_a_versioned_url_does_not_replace_the_data(s3):
+    s3.client.make_bucket_versioned(s3.url[5:])
+    s3.put("a", {"id": [1, 2]})
+    url = f"{s3 / 'a'}?versionId={s3.client.info(s3 / 'a')['VersionId']}"
+    with pytest.raises(TFRecordError, match="name a target"):
+        Dataset(url, storage_options=s3.options | {"version_aware": True}).write_index()
+    assert s3.ids("a") == [1, 2]
+
+
+def test_a_wildcard_before_an_equals_sign(s3):
+    s3.put("run1_lr=0.1", {"id": [1]})
+    assert s3.ids("run?_lr=*") == [1]
+
+
+@pytest.mark.parametrize("cache", ["simplecache", "filecache"])
+def test_a_cached_copy_of_another_size_is_fetched_again(s3, tmp_path, cache):
+    options = {"s3": s3.options, cache: {"cache_storage": str(tmp_path)}}
+    for ids in ([1, 2, 3, 4], [8, 9], [5, 6, 7]):
+        s3.put("a", {"id": ids})
+        assert lighttfr.load(f"{cache}::{s3 / 'a'}", storage_options=options)["id"].tolist() == ids

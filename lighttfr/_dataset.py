@@ -26,9 +26,9 @@ from ._records.scan import Block
 from ._records.sources import Source, Target, name_file, resolve
 from ._records.targets import open_output, published
 from ._records.uploads import open_upload
-from ._records.urls import StorageOptions, is_name
+from ._records.urls import StorageOptions, index_name, is_name
 from ._schema.field import Field, Schema
-from ._secrets import hide_secrets
+from ._secrets import hide_in_path
 
 # For fewer records than this, decoding one at a time is quicker.
 _FEWEST_FOR_A_TABLE = 16
@@ -98,7 +98,7 @@ class Dataset:
 
     def __repr__(self) -> str:
         # Grain compares this between processes before it restores a checkpoint.
-        paths = list(map(hide_secrets, self.paths))
+        paths = list(map(hide_in_path, self.paths))
         names = repr(paths[0]) if len(paths) == 1 else f"{paths[0]!r} to {paths[-1]!r}, {len(paths)} files"
         return f"Dataset({names}, {len(self)} records)"
 
@@ -128,8 +128,9 @@ class Dataset:
 
     def _open_index(self, file: NamedFile, name: Any) -> Output:
         if name is None and isinstance(file, RemoteFile):
-            return open_upload(file.store, file.location + ".idx", "w", atomic=True)
-        return open_output(file.location + ".idx" if name is None else name, "w", True, self._storage_options)
+            suffix = index_name(file.path).removeprefix(file.path)
+            return open_upload(file.store, file.location + suffix, "w", atomic=True)
+        return open_output(index_name(file.location) if name is None else name, "w", True, self._storage_options)
 
     def _sampled_tracker(self) -> SchemaTracker:
         """The tracker, which takes its sample on first use, so that opening and `len` decode nothing."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from types import FrameType, ModuleType
 from typing import Any
 
-from ._secrets import hide_secrets
+from ._secrets import hide_in_path, hide_secrets
 
 
 class TFRecordError(Exception):
@@ -35,7 +35,7 @@ class TFRecordError(Exception):
         self.feature = feature
 
     def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, hide_secrets(value) if name == "path" and isinstance(value, str) else value)
+        super().__setattr__(name, hide_in_path(value) if name == "path" and isinstance(value, str) else value)
 
     def __str__(self) -> str:
         places = [("{}", self.path), ("record {}", self.index), ("offset {}", self.offset)]
@@ -102,7 +102,7 @@ class Loss:
     cause: str
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "path", hide_secrets(self.path))
+        object.__setattr__(self, "path", hide_in_path(self.path))
 
     def __str__(self) -> str:
         return f"{self.path}: {self.size} bytes at offset {self.offset}: {self.cause}"

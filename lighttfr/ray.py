@@ -22,7 +22,7 @@ from ._errors import require
 from ._records.compression import SUFFIXES, choose, suffix_of
 from ._records.stores import open_store
 from ._records.urls import StorageOptions, is_url, name_as_text, options_for
-from ._secrets import hide_secrets
+from ._secrets import hide_in_path
 
 if not TYPE_CHECKING:
     require("ray.data", "ray")
@@ -199,7 +199,7 @@ class _TFRecordDatasink(Datasink[str | None]):
         earlier = [name for name in self._names() if _SHARD.fullmatch(name)]
         if earlier and mode == "x":
             advice = "pass mode='w' to replace them, or 'a' to add to them"
-            raise FileExistsError(f"{hide_secrets(path)} holds shards already; {advice}")
+            raise FileExistsError(f"{hide_in_path(path)} holds shards already; {advice}")
         self._replaced = earlier if mode == "w" else []
         self._prefix = f"part-{time.time_ns()}-"
         self._options: dict[str, Any] = options | {"atomic": True}

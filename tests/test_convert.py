@@ -147,6 +147,8 @@ def test_parts_come_in_natural_order(suffix, named):
 
 @pytest.mark.parametrize("name", ["c.jsonl", "c.ndjson", "c.jsonl.gz", "c.npz"])
 def test_a_converted_copy_is_left_out_of_its_folder(tmp_path, name):
-    lighttfr.save(tmp_path / "b.tfrecord", {"id": range(50)})
-    assert main(["convert", str(tmp_path / "b.tfrecord"), str(tmp_path / name)]) == 0
-    assert lighttfr.count(tmp_path) == 50
+    folder = tmp_path / "own"
+    folder.mkdir()
+    lighttfr.save(folder / "b.tfrecord", {"id": range(50)})
+    assert main(["convert", str(folder / "b.tfrecord"), str(folder / name)]) == 0
+    assert lighttfr.count(folder) == 50

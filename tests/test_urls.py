@@ -2,6 +2,7 @@
 
 import http.server
 import io
+import itertools
 import multiprocessing
 import os
 import sys
@@ -162,6 +163,29 @@ def test_http_in_a_forked_child(web):
     assert dataset[4]["id"] == 4
 
 
+@pytest.mark.parametrize("habit", ["no length for HEAD", "always just modified", "a new tag each time"])
+def test_servers_that_describe_files_loosely(web, monkeypatch, habit):
+    send, tags = Handler.send_header, itertools.count()
+
+    def send_loosely(self, name, value):
+        if name == "Date":
+            self.date = value
+        if (name, self.command, habit) == ("Content-Length", "HEAD", "no length for HEAD"):
+            value = "0"
+        elif (name, habit) == ("ETag", "always just modified"):
+            name, value = "Last-Modified", self.date
+        elif (name, habit) == ("ETag", "a new tag each time"):
+            value = f'"{next(tags)}"'
+        send(self, name, value)
+
+    monkeypatch.setattr(Handler, "send_header", send_loosely)
+    monkeypatch.setattr(Handler, "date_time_string", lambda _: f"second {next(tags)}")
+    web.files["a"] = saved({"id": range(5)})
+    assert ids(f"{web.url}/a") == list(range(5))
+    if habit != "a new tag each time":
+        assert Dataset(f"{web.url}/a")[4]["id"] == 4
+
+
 def test_headers_are_storage_options(web):
     web.files["a"], web.authorization = saved({"id": [1, 2]}), "Bearer hush"
     assert Dataset(f"{web.url}/a", storage_options={"headers": {"Authorization": "Bearer hush"}})[1]["id"] == 2
@@ -170,10 +194,11 @@ def test_headers_are_storage_options(web):
 
 
 @pytest.mark.parametrize("status", [None, 403, 404, 500])
-def test_no_signature_or_password_shows(web, capsys, status):
+@pytest.mark.parametrize("query", ["X-Amz-Credential=hush%2F1&X-Amz-Signature=hush", "hush", "f=UTF-8''a; b&sig=hush"])
+def test_no_signature_or_password_shows(web, capsys, status, query):
     web.files["a"] = flip(saved({"id": [1, 2, 3]}), 50)
     web.authorization = "Basic bWU6aHVzaA=="
-    url = web.url.replace("//", "//me:hush@") + "/a?X-Amz-Credential=hush%2F1&X-Amz-Signature=hush"
+    url = web.url.replace("//", "//me:hush@") + f"/a?{query}"
     dataset, reader = Dataset(url), Reader(url, on_error="skip")
     with pytest.warns(TFRecordWarning) as warned:
         assert len(list(reader)) == 2

@@ -15,7 +15,7 @@ from typing import IO, Any, TypeAlias
 from .. import Reader, RecordReader, count
 from .._records.sources import name_file
 from .._records.urls import StorageOptions, is_url
-from .._secrets import hide_secrets
+from .._secrets import hide_in_path
 
 # A path, a pattern or a URL, or an open binary file.
 Location: TypeAlias = str | IO[bytes]
@@ -38,7 +38,7 @@ def as_locations(source: AnyLocation | Sequence[AnyLocation]) -> list[Location]:
 def display_name(location: Location) -> str:
     """What to call a source or a target in messages and results."""
     name = location if isinstance(location, str) else getattr(location, "name", None)
-    return hide_secrets(name) if isinstance(name, str) else "<stream>"
+    return hide_in_path(name) if isinstance(name, str) else "<stream>"
 
 
 def is_pipe(path: str) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import DecodeError, Field
 from .._records.urls import StorageOptions
-from .._secrets import hide_secrets
+from .._secrets import hide_in_path
 from .columns import Scan, expecting_widening, numbers_in, present_rows, rows_in
 from .progress import SILENT, Progress
 from .sources import AnyLocation, Sources, as_locations
@@ -63,7 +63,7 @@ def describe_sources(sources: Sources, stats: bool, features: list[str] | None, 
     for path, compression, size in zip(reader.paths, compressions, reader.sizes, strict=True):
         if size is None:
             size = sources.piped_size(path)
-        files.append({"path": hide_secrets(path), "compression": compression, "bytes": size})
+        files.append({"path": hide_in_path(path), "compression": compression, "bytes": size})
     total_bytes = sum(file["bytes"] for file in files)
     return {"records": records, "bytes": total_bytes, "files": files, "features": described, "payloads": payloads}
 

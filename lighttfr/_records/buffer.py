@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from .._errors import TFRecordError, warn
-from .._secrets import hide_secrets
+from .._secrets import hide_in_path
 from . import framing
 from .forks import disown_after_fork
 from .sink import Records, Room
@@ -196,7 +196,7 @@ class WriteBuffer:
             warn(f"{self.path}: flushing stores nothing at a URL, only `close` does; {advice}")
 
     def _closed_error(self) -> ValueError:
-        return ValueError(f"{hide_secrets(self.path)}: the writer is closed")
+        return ValueError(f"{hide_in_path(self.path)}: the writer is closed")
 
     def _start_timer(self, interval: Callable[[], float], tick: Callable[[], None]) -> None:
         def repeat() -> None:

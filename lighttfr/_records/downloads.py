@@ -154,6 +154,7 @@ class Download(io.RawIOBase):
         super().close()
 
     def _take_version(self, info: ObjectInfo) -> None:
+        self._disconnect()
         self._info = info
         known_ends = [end for end in (info.size, self._requested_end) if end is not None]
         self._end = min(known_ends, default=None)
@@ -186,7 +187,9 @@ class Download(io.RawIOBase):
             if not self._may_take_another_version:
                 raise
             # The listing is out of date, but none of the old version has been used.
-            self._take_version(self._file.current_info())
+            # Its tag is not held against it a second time, since a few web servers give a new one each time.
+            info = self._file.current_info()
+            self._take_version(info if self._file.store.is_object_store else info._replace(tag=None))
             data = self._fetch(start, self._clip(start + self._chunk_size(wanted)))
         self._may_take_another_version = False
         return _Chunk(start, start + len(data), data)
@@ -196,7 +199,7 @@ class Download(io.RawIOBase):
             # Just what is wanted after a seek, and ever more while the reads follow each other.
             return max(wanted, min(2 * (self._position - self._run_start), _LARGEST_CHUNK))
         is_small = self._end is not None and self._end - self._position <= _SMALL_OBJECT
-        return max(wanted, _SMALL_OBJECT if is_small else _SMALLEST_CHUNK)
+        return max(wanted, _SMALL_OBJECT if is_small and self._file.reads_ahead else _SMALLEST_CHUNK)
 
     def _request_ahead(self) -> None:
         used = self._position - self._run_start

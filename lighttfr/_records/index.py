@@ -25,6 +25,7 @@ from .framing import HEADER, OVERHEAD
 from .names import INDEX_SUFFIXES
 from .scan import scan
 from .stores import ObjectInfo
+from .urls import without_query
 
 _Listing = dict[str, ObjectInfo | None]
 
@@ -105,7 +106,7 @@ def _list_folders(files: list[RemoteFile]) -> dict[str, _Listing]:
 
 def _remote_index(file: RemoteFile, listing: _Listing | None) -> RemoteFile | None:
     # A signature is good for one name only.
-    names = [] if "?" in file.location else _index_names(file.location)
+    names = [] if without_query(file.path) != file.path else _index_names(file.location)
     if listing is None:
         listing = {}
         # Web servers have many ways to refuse a name that they do not know.

@@ -10,7 +10,7 @@ import tempfile
 import weakref
 from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
@@ -174,7 +174,9 @@ class RandomAccess:
                 file = replace(file, reads_ahead=True)
             if index := index_of.get(number):
                 probes = _PROBES_IN_A_STORE if file.is_remote else max(8, _PROBES // len(self.files))
-                return bounds_from_index(file, index, probes, self._limit)
+                # An index that nobody asked for must not keep the data from being read.
+                with suppress(PermissionError, FileNotFoundError) if indexes is True else nullcontext():
+                    return bounds_from_index(file, index, probes, self._limit)
             return find_bounds(file, self._compressions[number] is None, self._limit)
 
         return map_concurrently(find, range(len(self.files)), self._is_concurrent, _MOST_FILES_SCANNED)

@@ -9,11 +9,12 @@ object, and that is all that their subclasses add.
 import errno
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from .._errors import AccessDeniedError, MissingFileError, StoreError, TFRecordError, changed_error, require
-from .._secrets import hide_secrets, secrets_in
+from .._secrets import hide_in_path, hide_secrets, secrets_in
+from .system import is_standard_file
 
 # Where file systems put what changes with an object's content, the most telling first.
 _TAG_NAMES = ("generation", "ETag", "etag", "Last-Modified", "mtime", "last_modified", "created")
@@ -46,11 +47,32 @@ class Connection:
         """Bytes from `start` to `stop`, or the first of them. `until` is where later calls are expected to end."""
         if self._stream is None:
             self._store.check_unchanged(self._location, self._info)
-            self._stream = self._store.filesystem.open(self._location, "rb")
+            self._stream = self._open()
         # The memory file system gives all readers one file object, and so one position.
         if self._stream.tell() != start:
             self._stream.seek(start)
         return bytes(self._stream.read(stop - start))
+
+    def _open(self) -> Any:
+        filesystem = self._store.filesystem
+        stream = filesystem.open(self._location, "rb")
+        # A caching file system describes the object as it is, but may open its copy of an older version.
+        is_cached = hasattr(filesystem, "pop_from_cache") and self._info.size is not None
+        if not is_cached or stream.seek(0, os.SEEK_END) == self._info.size:
+            return stream
+        stream.close()
+        filesystem.pop_from_cache(self._location)
+        # simplecache keeps no list to pop from: its copy is just this local file.
+        if is_standard_file(stream) and os.path.dirname(stream.name) == os.path.normpath(filesystem.storage[-1]):
+            with suppress(FileNotFoundError):
+                os.unlink(stream.name)
+        stream = filesystem.open(self._location, "rb")
+        if stream.seek(0, os.SEEK_END) != self._info.size:
+            stream.close()
+            raise StoreError(
+                "the cached copy has another size than the object", path=self._store.url_of(self._location)
+            )
+        return stream
 
     def close(self) -> None:
         stream, self._stream = self._stream, None
@@ -222,6 +244,9 @@ class _HttpConnection(Connection):
         else:
             total = "" if "Content-Encoding" in response.headers else response.headers.get("Content-Length", "")
         tag_now = ObjectInfo.of(response.headers).tag
+        if tag_now == response.headers.get("Date"):
+            # A server that makes its answers on demand calls each one just modified.
+            tag_now = None
         has_other_size = size is not None and total.isdecimal() and int(total) != size
         return has_other_size or (None not in (tag, tag_now) and tag != tag_now)
 
@@ -235,7 +260,9 @@ class _HttpStore(Store):
 
     def describe(self, location: str) -> ObjectInfo | None:
         is_folder = location.endswith("/") and "?" not in location
-        return None if is_folder else super().describe(location)
+        info = None if is_folder else super().describe(location)
+        # Some servers answer HEAD with a length of 0, whatever the file.
+        return info._replace(size=None) if info and info.size == 0 else info
 
     def can_seek(self, location: str, info: ObjectInfo) -> bool:
         if info.size is None or info.size < 2:
@@ -267,7 +294,7 @@ def open_store(url: str, options: dict[str, Any]) -> tuple[Store, str]:
 
 
 def exists_error(path: str) -> FileExistsError:
-    return FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), hide_secrets(path))
+    return FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), hide_in_path(path))
 
 
 def _connect(url: str, options: dict[str, Any]) -> tuple[Any, str]:

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from .._errors import TFRecordError
 from .stores import Store, open_store
 
 StorageOptions: TypeAlias = Mapping[str, Any]
@@ -40,8 +41,18 @@ def is_url(name: Any) -> bool:
 
 
 def without_query(url: str) -> str:
-    """A "?" that no "=" follows is a wildcard, and stays."""
-    return re.sub(r"\?[^/=]*=.*", "", url)
+    """A URL without its signature or version. Outside HTTP, any other "?" is a wildcard or part of a name."""
+    if re.match(r"(.*::)?https?://", url):
+        return url.partition("?")[0]
+    return re.sub(r"\?(versionId|generation)=.*", "", url)
+
+
+def index_name(path: str) -> str:
+    """Where a file's index goes by default."""
+    if is_url(path) and without_query(path) != path:
+        # The suffix would become part of the query, and the name would still be that of the data.
+        raise TFRecordError("a URL with a query has no name to put an index beside; name a target", path=path)
+    return path + ".idx"
 
 
 def locate_path(name: Any, storage_options: StorageOptions | None = None) -> tuple[Store | None, str]:

@@ -19,6 +19,7 @@ from .._convert.json_lines import to_line
 from .._convert.sources import Sources
 from .._convert.targets import Targets
 from .._convert.text import counted, printable
+from .._records.urls import index_name, without_query
 from ._tables import aligned, class_rows, fact_rows, feature_rows, value_rows
 from ._terminal import PROGRESS, STANDARD_STREAM, UsageError, say, sources_named, target_named, tell
 
@@ -176,9 +177,9 @@ def index(arguments: Namespace) -> None:
 def _index_names(paths: list[str], output: str | None) -> list[str]:
     """Where the index of each file goes."""
     if output is None:
-        return [f"{path}.idx" for path in paths]
+        return list(map(index_name, paths))
     if os.path.isdir(output):
-        return [os.path.join(output, f"{os.path.basename(path)}.idx") for path in paths]
+        return [os.path.join(output, index_name(os.path.basename(without_query(path)))) for path in paths]
     if len(paths) > 1:
         raise UsageError(f"each of the {len(paths)} files gets its own index, so -o must name a folder that exists")
     return [output]
