@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -164,6 +165,13 @@ def test_reads_a_shard_to_its_end_although_it_is_deleted(tmp_path, between_polls
     with ShardWriter(tmp_path / "log.gz", max_records=3, on_shard=os.remove) as log:
         ids = between_polls(tmp_path / "log.gz", flushed(log, 0), flushed(log, 1, 2, 3), log.close)
     assert ids == [[], [0], [1, 2, 3], []]
+
+
+def test_refuses_shards_that_are_numbered_anew(tmp_path, between_polls):
+    path = tmp_path / "shards/log"
+    run = lambda *ids: restarting(lambda: ShardWriter(path, max_records=1), *ids)  # noqa: E731
+    with pytest.raises(TFRecordError, match="numbered anew"):
+        between_polls(path, run(0, 1), lambda: shutil.rmtree(path.parent), run(100), run(101, 102))
 
 
 def test_warns_of_shards_that_were_deleted_before_it_reached_them(tmp_path):

@@ -17,6 +17,7 @@ from support import example
 import lighttfr
 from lighttfr import RecordWriter, ShardWriter, TFRecordError, Writer
 from lighttfr._records import buffer
+from lighttfr._records.sink import Sink
 
 PACKAGE = os.path.dirname(lighttfr.__file__)
 posix = pytest.mark.skipif(os.name != "posix", reason="Windows cannot send these signals to a process")
@@ -206,13 +207,17 @@ class Upload:
 
 @pytest.mark.parametrize("compression", [None, "gzip"])
 @pytest.mark.parametrize("make", [io.BytesIO, Upload])
-def test_a_file_object_gets_every_record_or_an_error_says_so(make, compression):
+@pytest.mark.parametrize("raised", [KeyboardInterrupt, TimeoutError])
+def test_a_file_object_gets_every_record_or_an_error_says_so(make, compression, raised):
+    def handler():
+        raise raised
+
     errors = 0
     for number in itertools.count():
         target, accepted = make(), 0
         writer = RecordWriter(target, compression=compression)
         try:
-            with suppress(KeyboardInterrupt), at_line(number, interrupt) as calls:
+            with suppress(raised), at_line(number, handler) as calls:
                 for _ in range(4):
                     writer.write(b"%d" % accepted)
                     accepted += 1
@@ -244,6 +249,34 @@ def test_a_failure_in_the_background_comes_out_of_close(path, monkeypatch):
     with pytest.raises(OSError, match="no space"):
         writer.close()
     writer.close()
+
+
+def test_a_finalizer_may_write_on_the_workers_thread(path, monkeypatch):
+    stage, extra = Sink.stage, [{"id": -1}]
+
+    def stage_and_collect_garbage(self, records):
+        if extra:
+            writer.write(extra.pop())
+        stage(self, records)
+
+    monkeypatch.setattr(Sink, "stage", stage_and_collect_garbage)
+    with Writer(path) as writer:
+        writer.write({"id": 0, "pad": bytes(200)})
+    assert lighttfr.load(path)["id"].tolist() == [0, -1]
+
+
+@posix
+def test_a_signal_gets_a_program_out_of_a_stalled_pipe():
+    script = """
+import lighttfr, os, signal, sys
+signal.signal(signal.SIGALRM, lambda *_: sys.exit())
+with lighttfr.RecordWriter(open(os.pipe()[1], "wb", buffering=0)) as writer:
+    signal.setitimer(signal.ITIMER_REAL, 1)
+    while True:
+        writer.write(bytes(100_000))
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
+    assert "records are missing" in result.stderr
 
 
 COLLECTOR = """

@@ -207,3 +207,22 @@ def test_refuses_an_option_that_is_not_positive(tmp_path, option):
     with pytest.raises(ValueError, match=option):
         ShardWriter(tmp_path / "log", **{option: 0})
     assert os.listdir(tmp_path) == []
+
+
+def test_shards_age_and_are_deleted_while_on_shard_is_slow(tmp_path):
+    entered, may_return = threading.Event(), threading.Event()
+    upload = lambda _: (entered.set(), may_return.wait(60))  # noqa: E731
+    with (
+        pytest.warns(lighttfr.TFRecordWarning, match="not accepted"),
+        ShardWriter(tmp_path / "log", max_seconds=0.01, keep_bytes=40, on_shard=upload) as log,
+    ):
+        for number in range(4):
+            log.write({"id": number})
+            assert entered.wait(60)
+            wait_until(lambda: len(log.paths) > number)  # noqa: B023
+        wait_until(lambda: visible(tmp_path) == ["log-00000.tfrecord", "log-00003.tfrecord"])
+        may_return.set()
+
+
+def wait_until(holds):
+    assert any(holds() or threading.Event().wait(0.01) for _ in range(6000))

@@ -6,6 +6,7 @@ list, and only the worker touches the sink. So an interrupt leaves nothing half 
 """
 
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -50,14 +51,14 @@ class WriteBuffer:
     """The records that a writer has accepted, and the worker that takes them to its sink.
 
     After a failure the file may end in half a record, and whatever followed would be unreadable. So the first failure
-    is final. `guard` is for callers that need several steps to stay together.
+    is final.
 
     `threaded=False` gives up the protection against interrupts, for a file that is discarded after one anyway.
     """
 
     def __init__(self, sink: AnySink, flush_seconds: float | None = None, *, threaded: bool = True) -> None:
         self.path = sink.path
-        self.guard = threading.RLock()
+        self._guard = threading.RLock()
         self.closed = False
         self.is_disowned = False
         self._sink = sink
@@ -71,6 +72,7 @@ class WriteBuffer:
         self._close_has_ended = False
         self._failure: Exception | None = None
         self._failure_was_raised = False
+        self._possible_interrupt: Exception | None = None
         self._stop_timers = threading.Event()
         disown_after_fork(self)
         # A first import from inside a signal handler can meet the very import that it interrupted.
@@ -81,6 +83,12 @@ class WriteBuffer:
             self._start_timer(lambda: flush_seconds, lambda: self._run(self._sync_new_records))
 
     # These methods run on the caller's thread, and may be interrupted at any line.
+
+    @property
+    def guard(self) -> "threading.RLock":
+        """A lock for callers that need several steps to stay together."""
+        # A finalizer may use the writer on the worker, which the lock's holder is then waiting for.
+        return threading.RLock() if self._worker.is_current_thread() else self._guard
 
     def check_open(self) -> None:
         if self._refuses:
@@ -134,18 +142,23 @@ class WriteBuffer:
         if self._failure is not None and not self._failure_was_raised:
             self._failure_was_raised = True
             raise self._failure
+        # If that exception is what ends the `with` block, it is left to speak for itself.
+        suspect, self._possible_interrupt = self._possible_interrupt, None
+        if suspect is not None and suspect is not sys.exc_info()[1]:
+            raise self._loss_error(suspect)
 
     def discard(self) -> None:
         """Close without finishing the file."""
         if not self.is_disowned:
             self._worker.run(self._abandon)
             self._failure_was_raised = self._close_has_ended = True
+            self._possible_interrupt = None
             self._worker.dismiss()
 
     def disown(self) -> None:
         self.is_disowned = self._refuses = True
         # Another of the parent's threads may have held it at the fork.
-        self.guard = threading.RLock()
+        self._guard = threading.RLock()
 
     def _hand_over(self) -> None:
         """Wait until the worker has taken the waiting records. It compresses and writes them in the background."""
@@ -195,6 +208,9 @@ class WriteBuffer:
             advice = "to survive a crash, write with a ShardWriter and upload each shard from on_shard"
             warn(f"{self.path}: flushing stores nothing at a URL, only `close` does; {advice}")
 
+    def _loss_error(self, cause: BaseException) -> TFRecordError:
+        return TFRecordError(f"{cause!r} cut a write short, so records are missing", path=self.path)
+
     def _closed_error(self) -> ValueError:
         return ValueError(f"{hide_in_path(self.path)}: the writer is closed")
 
@@ -214,14 +230,15 @@ class WriteBuffer:
         try:
             return step()
         except Exception as error:
+            is_io_error = isinstance(error, OSError) and not isinstance(error, TimeoutError | InterruptedError)
+            if not (self._sink.allows_threads or is_io_error):
+                # A signal handler may have raised it, and the caller would then take it for harmless.
+                self._possible_interrupt = error
             self._fail(error)
             return None
         except BaseException as interrupt:
             # Only a worker with no thread can be interrupted. The interrupt alone would not tell of the loss.
-            advice = "a path, or a file from open(), is safe against that"
-            self._fail(
-                TFRecordError(f"{interrupt!r} cut a write short, so records are missing; {advice}", path=self.path)
-            )
+            self._fail(self._loss_error(interrupt))
             raise
 
     def _fail(self, error: Exception) -> None:

@@ -98,14 +98,16 @@ def _poll_file(path: str) -> _Polls:
 
 
 def _poll_shards(shards: ShardFolder) -> _Polls:
-    number = 0
+    number = counted = 0
     finished = max(shards.finished_numbers(), default=-1) + 1
     tail = _Tail()
     try:
         while True:
             # Counted before looking, or a shard that comes and goes in between would seem deleted.
-            if number >= finished and (counts := shards.read_counts()):
-                finished = max(finished, counts.finished)
+            if (number >= finished or not counted) and (counts := shards.read_counts()):
+                if counts.finished < counted:
+                    raise FileChangedError("the shards were cleared, and are numbered anew", path=shards.folder)
+                counted, finished = counts.finished, max(finished, counts.finished)
             name = _open_shard(tail, shards, number)
             is_finished = name == shards.finished_path(number)
             is_deleted = name is None and number < finished

@@ -3,6 +3,7 @@
 All have the same steps: write, flush, finish, and then publish or discard. `uploads` adds the outputs for URLs.
 """
 
+import io
 import os
 from contextlib import suppress
 from typing import Any
@@ -36,8 +37,9 @@ class Output:
     def __init__(self, stream: Any, path: str) -> None:
         self.stream = stream
         self.path = path
-        # An object of the user's own making may be tied to the user's thread.
-        self.allows_threads = self.is_own or is_standard_file(stream)
+        # An object of the user's own making may be tied to the user's thread. A pipe can block for ever, and then
+        # only an interrupt gets the program out.
+        self.allows_threads = self.is_remote or (is_standard_file(stream) and _never_blocks(stream))
         disown_after_fork(self)
 
     def write(self, data: Any) -> None:
@@ -168,6 +170,10 @@ class AtomicOutput(LocalOutput):
         self.stream.close()
         with suppress(FileNotFoundError):
             os.unlink(self._temporary)
+
+
+def _never_blocks(stream: Any) -> bool:
+    return isinstance(stream, io.BytesIO) or regular_descriptor(stream) is not None
 
 
 def rename_over(draft: str, location: str, path: str, exclusive: bool, lock: LocalOutput | None = None) -> None:

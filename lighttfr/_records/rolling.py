@@ -4,7 +4,8 @@
 watching a shard's age, calling `on_shard`, and deleting old shards.
 
 `on_shard` is the user's code. It may be slow, fail, or use the writer. So it never runs on the worker: it runs on the
-thread whose call finished the shard, or on the timer's, and on one thread at a time. Other threads write on meanwhile.
+thread whose call finished the shard, or on one that the timer starts, and on one thread at a time. Other threads write
+on meanwhile.
 """
 
 import math
@@ -123,8 +124,8 @@ class RollingSink:
         self.accepted = max(self.accepted, number + 1)
         self._store_counts(sync=False)
 
-    def delete_oldest(self, keep_bytes: float) -> list[int]:
-        """Delete finished shards, oldest first, until the rest fit. Returns their numbers."""
+    def delete_oldest(self, keep_bytes: float, spared: int | None) -> list[int]:
+        """Delete finished shards but for one, oldest first, until the rest fit. Returns their numbers."""
         sizes = {}
         for number in self.folder.finished_numbers():
             with suppress(FileNotFoundError):
@@ -134,6 +135,8 @@ class RollingSink:
             if total <= keep_bytes:
                 break
             total -= size
+            if number == spared:
+                continue
             with suppress(FileNotFoundError):
                 if delete_unless_in_use(self.folder.finished_path(number)):
                     deleted.append(number)
@@ -227,6 +230,9 @@ class _Turn:
     def __init__(self) -> None:
         self._claims: dict[None, list[int]] = {}
 
+    def is_taken(self) -> bool:
+        return bool(self._claims)
+
     def is_this_threads(self) -> bool:
         return self._claims.get(None) == [threading.get_ident()]
 
@@ -304,8 +310,14 @@ class RollingBuffer(WriteBuffer):
         return self.shards.finished > before
 
     def _roll_if_old(self) -> None:
+        self._run(self._stage)
+        # The timer must be free for the next shard, however long `on_shard` takes.
+        if self.shards.accepted < self.shards.finished:
+            with suppress(RuntimeError):  # Python is shutting down, and `close` does the rest.
+                threading.Thread(target=self._after_timed_roll, name="lighttfr", daemon=True).start()
+
+    def _after_timed_roll(self) -> None:
         try:
-            self._run(self._stage)
             if not self.closed:
                 self._after_roll()
                 self._finish_deferred_close()
@@ -336,7 +348,9 @@ class RollingBuffer(WriteBuffer):
     def _delete_old_shards(self) -> None:
         if self._keep_bytes is None:
             return
-        deleted = self._worker.run(partial(self.shards.delete_oldest, self._keep_bytes))
+        # `on_shard` may be at work on this one, on another thread.
+        spared = self.shards.accepted if self._turn.is_taken() else None
+        deleted = self._worker.run(partial(self.shards.delete_oldest, self._keep_bytes, spared))
         unaccepted = [self.shards.folder.finished_path(number) for number in deleted if number >= self.shards.accepted]
         if self._on_shard and unaccepted:
             warn(f"keep_bytes deleted shards that on_shard had not accepted: {list_names(unaccepted, 5)}")
