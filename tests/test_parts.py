@@ -29,7 +29,7 @@ def test_any_number_and_mix_of_files(tmp_path, seed):
 
 @pytest.mark.parametrize("steps", [0, 128])
 def test_frames_inside_a_payload_are_no_records(path, monkeypatch, steps):
-    monkeypatch.setattr(parts, "_EXACT_STEPS", steps)
+    monkeypatch.setattr(parts, "_ON_DISK", parts._ON_DISK._replace(exact_steps=steps))
     payloads = [frame(*[b"inner"] * 500) + b"%d" % number for number in range(40)]
     path.write_bytes(frame(*payloads))
     assert [payload for reader in RecordReader(path).split(9) for payload in reader] == payloads
