@@ -163,7 +163,7 @@ def _parse_line(decoder: json.JSONDecoder, line: bytes, place: str) -> dict[str,
         cause = f"not valid JSON at column {error.colno} ({error.msg}); each line must hold one whole object"
         raise SchemaError(cause + advice, path=place) from None
     except RecursionError:
-        raise SchemaError("the line is nested too deeply", path=place) from None
+        raise SchemaError("the line is nested too deeply for the recursion limit", path=place) from None
     except ValueError as error:
         raise SchemaError(str(error), path=place) from None
     if not isinstance(example, dict):
