@@ -1,0 +1,105 @@
+"""The files of a folder beside its shards: `dataset_info.json`, `features.json` and the names of classes."""
+
+import json
+from typing import Any
+
+from .._errors import MissingFileError, SchemaError, TFRecordError
+from .._records.files import NamedFile
+from .._records.sources import name_file
+from .._records.urls import StorageOptions, is_url, locate_path, name_as_text, options_for
+from ._features import Description, describe
+from ._splits import ShardInfo
+
+INFO_FILE = "dataset_info.json"
+FEATURES_FILE = "features.json"
+DEFAULT_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
+
+
+class Folder:
+    """A folder on a disk or in a store. Nothing is read until it is asked for."""
+
+    def __init__(self, directory: Any, storage_options: StorageOptions | None) -> None:
+        self.path = name_as_text(directory).rstrip("/") if name_as_text(directory) else "."
+        self.storage_options = options_for(directory, storage_options)
+        self.is_remote = is_url(self.path)
+        if not self.is_remote:
+            self.path = locate_path(self.path)[1]
+
+    def path_of(self, name: str) -> str:
+        return f"{self.path}/{name}"
+
+    def file(self, name: str) -> NamedFile:
+        return name_file(self.path_of(name), self.storage_options)
+
+    def read_info(self) -> tuple[dict[str, list[ShardInfo]], Any]:
+        """The shards of each split, and the tree of features if `dataset_info.json` has a copy of it."""
+        info = self._read_json(INFO_FILE)
+        if info is None:
+            advice = "name the version's folder, such as 'mnist/3.0.1', or read the files with lighttfr.Dataset"
+            raise MissingFileError(f"there is no {INFO_FILE} here; {advice}", path=self.path)
+        try:
+            return _shards_by_split(info), info.get("features")
+        except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
+            reason = error if isinstance(error, SchemaError) else f"this is not as TFDS writes it ({error!r})"
+            raise TFRecordError(str(reason), path=self.path_of(INFO_FILE)) from None
+
+    def read_description(self, tree_in_info: Any) -> Description:
+        """The features. Early versions of TFDS did not write them down, and then there are none."""
+        tree = self._read_json(FEATURES_FILE)
+        if tree is None:
+            tree = tree_in_info
+        return Description() if tree is None else describe(tree)
+
+    def _read_json(self, name: str) -> Any:
+        content = read_if_there(self.file(name))
+        try:
+            return None if content is None else json.loads(content)
+        except (ValueError, RecursionError) as error:
+            raise TFRecordError(f"not valid JSON: {error}", path=self.path_of(name)) from None
+
+
+def read_if_there(file: NamedFile) -> bytes | None:
+    try:
+        with file.open() as stream:
+            content: bytes = stream.read()
+            return content
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def read_class_names(file: NamedFile) -> list[str] | None:
+    """The names in a labels file, or None if there is no such file. Like TFDS, this drops blank lines and padding."""
+    content = read_if_there(file)
+    if content is None:
+        return None
+    try:
+        names = [line.decode("utf-8-sig").strip() for line in content.splitlines()]
+    except UnicodeDecodeError:
+        raise TFRecordError("the class names are not UTF-8", path=file.path) from None
+    return [name for name in names if name]
+
+
+def shard_names(dataset: str, split: str, count: int, template: str = DEFAULT_TEMPLATE) -> list[str]:
+    """The file names of a split's shards."""
+    width = max(5, len(str(count)))
+    template = template.replace("{SHARD_X_OF_Y}", "{SHARD_INDEX}-of-{NUM_SHARDS}")
+    parts = {"DATASET": dataset, "SPLIT": split, "FILEFORMAT": "tfrecord", "NUM_SHARDS": f"{count:0{width}}"}
+    for key, text in parts.items():
+        template = template.replace(f"{{{key}}}", text)
+    return [template.replace("{SHARD_INDEX}", f"{number:0{width}}") for number in range(count)]
+
+
+def _shards_by_split(info: Any) -> dict[str, list[ShardInfo]]:
+    file_format = info.get("fileFormat") or "tfrecord"
+    if "tfrecord" not in (file_format, *info.get("alternativeFileFormats", ())):
+        raise SchemaError(f"the files are {file_format!r}, not TFRecords")
+    return {entry["name"]: _shards_of(info["name"], entry) for entry in info["splits"]}
+
+
+def _shards_of(dataset: str, entry: Any) -> list[ShardInfo]:
+    # A split with no shards has no list of them. One that only counts its shards is from before TFDS listed them.
+    lengths = list(map(int, entry["shardLengths"] if "numShards" in entry else entry.get("shardLengths", ())))
+    if min(lengths, default=0) < 0 or sum(lengths) >= 2**63:
+        raise SchemaError(f"the shardLengths of split {entry['name']!r} are no numbers of records")
+    names = shard_names(dataset, entry["name"], len(lengths), entry.get("filepathTemplate") or DEFAULT_TEMPLATE)
+    return list(map(ShardInfo, names, lengths))
