@@ -1,31 +1,35 @@
-"""Writing columns in one call, all or nothing.
+"""Writing columns, a table or a stream in one call, all or nothing.
 
-Every file is written aside, and only when all are whole does each take its name.
+Every file is written aside, and only when all are whole does each take its name. A stream goes straight into its file,
+unless its records must first be counted, or could not be taken back. Then they wait in a spool.
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from ._errors import TFRecordError, locate
+from ._chunks import chunks_of, columns_in_memory
+from ._errors import SchemaError, TFRecordError, locate
 from ._records.buffer import WriteBuffer
 from ._records.compression import choose
 from ._records.names import Shard, split_suffix
 from ._records.opening import open_sink
+from ._records.sink import Records, Sink
 from ._records.sources import Target
+from ._records.spool import Spool
 from ._records.targets import check_all_absent
 from ._records.urls import StorageOptions, is_name, name_as_text, options_for
 from ._schema.field import Schema
 from ._secrets import hide_secrets
 from ._write.encoder import Encoder
-from ._writer import Writer
 
 
 def save(
     path: Target,
-    columns: Any,
+    data: Any = None,
     *,
     shards: int | None = None,
     mode: str = "w",
@@ -36,62 +40,116 @@ def save(
     compression_level: int | None = None,
     max_record_size: int | None = None,
     storage_options: StorageOptions | None = None,
+    columns: Any = None,
 ) -> None:
-    """Write a record for each row of `columns`. If anything fails, what was at `path` stays as it was.
+    """Write a record for each row or example of `data`. If anything fails, what was at `path` stays as it was.
 
-    columns: a mapping (an open .npz too), a structured array or a DataFrame. A column is an array whose first axis is
-        the records, a masked array, a `Ragged`, or a list with a value or None for each record.
-    shards: split the records in order over this many files, named by `shard_paths`.
-    The other options are those of `Writer`. With mode="a" refused columns add nothing, but an I/O error may add some.
+    data: columns, as a mapping (an open .npz or HDF5 file too), a structured array or a DataFrame; an Arrow table or
+        stream; a Hugging Face `Dataset`; or an iterable of examples or of tables. A column is an array whose first axis
+        is the records, a masked array, a `Ragged`, or a list with a value or None for each record. The part `b` of a
+        nested mapping `a` becomes "a/b".
+    shards: split the records evenly and in order over this many files, named by `shard_paths`.
+    columns: another name for `data`.
+    The other options are those of `Writer`. With mode="a" refused data adds nothing, but an I/O error may add some.
     """
-    if mode == "a" and shards is None:
-        with Writer(
-            path,
-            mode,
-            schema=schema,
-            encoding=encoding,
-            plain=plain,
-            compression=compression,
-            compression_level=compression_level,
-            max_record_size=max_record_size,
-            storage_options=storage_options,
-        ) as writer:
-            writer.write_batch(columns)
-        return
-    is_stream = hasattr(path, "write")
+    if data is not None and columns is not None:
+        raise TypeError("`columns` is another name for `data`; pass only one of them")
+    data = columns if data is None else data
+    is_file_object = hasattr(path, "write")
     targets = [path] if shards is None else shard_paths(path, shards, compression=compression)  # type: ignore[arg-type]
     # The names of shards are plain strings, which bring no options of their own.
     options = options_for(path, storage_options)
+    open_target = partial(
+        open_sink, mode=mode, compression=compression, compression_level=compression_level, storage_options=options
+    )
     try:
-        batch = Encoder(schema, encoding, plain, max_record_size).batch(columns)
-        are_absent = mode == "x" and check_all_absent(targets, options)
+        encoder = Encoder(schema, encoding, plain, max_record_size)
         with ExitStack() as cleanup:
-            sinks = []
-            for target, (start, stop) in zip(targets, _even_ranges(batch.size, len(targets)), strict=True):
+            if mode == "a" and shards is None:
+                buffer = WriteBuffer(open_target(path, inspect=encoder.commit_existing))
+                cleanup.callback(buffer.close)
+                buffer.write_all(_encode_all_or_nothing(data, encoder, path, cleanup))
+                return
+            are_absent = mode == "x" and check_all_absent(targets, options)
+            if is_file_object:
                 # What has gone to a file object cannot be taken back.
-                encoded = batch.encode_all_or_nothing() if is_stream else batch.encode(start, stop)
-                sink = open_sink(
-                    target,
-                    mode,
-                    compression,
-                    compression_level,
-                    atomic=True,
-                    storage_options=options,
-                    is_known_absent=are_absent,
-                )
-                sinks.append(sink)
-                # Only compressing and uploading are slow enough to pay for a thread.
-                buffer = WriteBuffer(sink, threaded=sink.is_slow)
-                cleanup.callback(buffer.discard)
-                buffer.write_all(encoded)
-                buffer.finish(then=sink.output.set_aside if len(targets) > 1 else None)
-            for sink in sinks:
-                sink.output.publish()
+                contents: Iterable[Iterable[Records]] = [_encode_all_or_nothing(data, encoder, path, cleanup)]
+            else:
+                contents = _encode_shards(data, encoder, targets, cleanup)
+            _write_files(targets, contents, partial(open_target, atomic=True, is_known_absent=are_absent), cleanup)
     except TFRecordError as error:
-        raise locate(error, path=None if is_stream else str(path)) from None
+        raise locate(error, path=None if is_file_object else str(path)) from error.__cause__
 
 
-def _even_ranges(records: int, shards: int) -> Iterator[tuple[int, int]]:
+def _write_files(
+    targets: list[Any], contents: Iterable[Iterable[Records]], open_target: Callable[[Any], Sink], cleanup: ExitStack
+) -> None:
+    sinks = []
+    for target, encoded in zip(targets, contents, strict=True):
+        sink = open_target(target)
+        sinks.append(sink)
+        # Only compressing and uploading are slow enough to pay for a thread.
+        buffer = WriteBuffer(sink, threaded=sink.is_slow)
+        cleanup.callback(buffer.discard)
+        buffer.write_all(encoded)
+        buffer.finish(then=sink.output.set_aside if len(targets) > 1 else None)
+    for sink in sinks:
+        sink.output.publish()
+
+
+def _encode_all_or_nothing(data: Any, encoder: Encoder, target: Target, cleanup: ExitStack) -> Iterable[Records]:
+    """All records. Whatever fails does so before the first is given."""
+    columns = columns_in_memory(data)
+    if columns is not None:
+        return encoder.batch(columns).encode_all_or_nothing()
+    spool = cleanup.enter_context(closing(Spool(target)))
+    spool.write_all(_encode_stream(data, encoder))
+    return spool.take(spool.size)
+
+
+def _encode_shards(data: Any, encoder: Encoder, targets: list[Any], cleanup: ExitStack) -> list[Iterable[Records]]:
+    """The records of each target, to be used in order.
+
+    A stream is not touched until the first are asked for, so a target that cannot be opened does not use it up.
+    """
+    columns = columns_in_memory(data)
+    if columns is not None:
+        batch = encoder.batch(columns)
+        return [batch.encode(start, stop) for start, stop in even_ranges(batch.size, len(targets))]
+    if len(targets) == 1:
+        return [_encode_stream(data, encoder)]
+    spool = cleanup.enter_context(closing(Spool(targets[0])))
+    ranges: list[tuple[int, int]] = []
+
+    def records_of(shard: int) -> Iterator[Records]:
+        if shard == 0:
+            spool.write_all(_encode_stream(data, encoder))
+            ranges.extend(even_ranges(spool.size, len(targets)))
+        start, stop = ranges[shard]
+        yield from spool.take(stop - start)
+
+    return [records_of(shard) for shard in range(len(targets))]
+
+
+def _encode_stream(data: Any, encoder: Encoder) -> Iterator[Records]:
+    """The records of one chunk after another. A refusal counts its record from the start of the stream."""
+    done = 0
+    for values, is_example in chunks_of(data):
+        try:
+            if is_example:
+                yield encoder.encode(values)
+                done += 1
+            else:
+                batch = encoder.batch(values)
+                yield from batch.encode(0, batch.size)
+                done += batch.size
+        except SchemaError as error:
+            if is_example or error.index is not None:
+                error.index = done + (error.index or 0)
+            raise
+
+
+def even_ranges(records: int, shards: int) -> Iterator[tuple[int, int]]:
     """The first and the end of each shard's records. No two shards differ by more than one record."""
     return pairwise((records * number + shards - 1) // shards for number in range(shards + 1))
 

@@ -163,7 +163,7 @@ def test_bytes_that_look_like_a_tensor_stay_bytes():
         (["a", b"b"], "several types"),
         ([1, None], "missing in part"),
         ([[1], [2, 3]], "sequence=True"),
-        ({"a": 1}, "'a/b'"),
+        ([{"a": 1}], "'a/b'"),
         (object(), "cannot be stored"),
         (np.array([object()]), "cannot be stored"),
         (np.zeros(1, "i4,i4"), "cannot be stored"),

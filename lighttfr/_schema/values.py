@@ -1,7 +1,8 @@
 """Whatever a user hands over as one value, made into a `Value`: a dtype name and an array.
 
 `np.asarray` does most of this. The rest of the module covers the cases in which it would lose something without a
-word: dtypes S and U drop trailing NULs, masks vanish, times overflow on the way to one unit, and integers are rounded.
+word: dtypes S and U drop trailing NULs, masks vanish, times overflow on the way to one unit, integers are rounded,
+a mapping gives its keys, and a palette image its indexes.
 """
 
 from array import array as TypedArray
@@ -12,11 +13,12 @@ import numpy as np
 
 from .._bytes import Array
 from .._errors import SchemaError, TFRecordError
-from . import dtypes, integers, ragged
+from . import dtypes, integers, ragged, times
 from .dtypes import NON_NUMERIC_KINDS
 from .ragged import Nested, Ragged
 
 _STRINGS = (bytes, str, bytearray, memoryview)
+_PLAIN_ITEMS = {int, float, np.ndarray}
 
 
 class Value(NamedTuple):
@@ -56,6 +58,8 @@ def is_listlike(value: Any) -> bool:
 
 def as_array(value: Any) -> Array:
     """The array for an object that is not list-like, such as a number, a tensor or a pandas column."""
+    if type(value) is not np.ndarray:
+        _check_is_its_array(value)
     try:
         array = dtypes.to_array(value)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -63,6 +67,22 @@ def as_array(value: Any) -> Array:
     if array is value or not array.ndim:
         return array
     return integers.keep_exact(value, array)
+
+
+def _check_is_its_array(value: Any) -> None:
+    """Refuse an object for which NumPy would give something other than its content."""
+    if isinstance(value, Mapping) and not hasattr(value, "__array__"):
+        raise _unstorable(value)
+    # Only the user knows whether a photo's colours are meant, or the classes of a mask.
+    if _is_image(type(value)) and value.mode in ("P", "PA"):
+        raise SchemaError(
+            "a palette image holds indexes, not colours; pass image.convert('RGB') for its colours, "
+            "np.asarray(image) for its indexes, or the bytes of its file to keep it encoded"
+        )
+
+
+def _is_image(kind: type) -> bool:
+    return hasattr(kind, "getpalette")
 
 
 def as_value(value: Any, is_sequence: bool = False) -> Value | None:
@@ -79,6 +99,8 @@ def as_value(value: Any, is_sequence: bool = False) -> Value | None:
         return _from_sequence(value if isinstance(value, list | tuple) else list(value), is_sequence)
     if is_masked_array(value):
         return _from_masked(value)
+    if isinstance(value, times.TYPES):
+        return as_value(times.to_numpy(value))
     array = as_array(value)
     if array.dtype.kind not in NON_NUMERIC_KINDS:
         return Value(dtypes.name_of(array.dtype), array)
@@ -139,7 +161,7 @@ def promote_together(values: list[Value]) -> list[Value]:
 def _unstorable(value: Any) -> SchemaError:
     if isinstance(value, int):
         return SchemaError("an integer needs more than 64 bits; store it as a str or a float")
-    advice = "pass numbers, bytes, str, np.datetime64 or np.timedelta64"
+    advice = "pass numbers, bytes, str, dates, datetimes or timedeltas"
     if isinstance(value, Mapping):
         advice = "give each part a name of its own, such as 'a/b'"
     return SchemaError(f"a {type(value).__name__} cannot be stored; {advice}")
@@ -166,7 +188,7 @@ def _from_sequence(items: Sequence[Any], is_sequence: bool) -> Value:
 
 def _as_numeric_array(items: Sequence[Any]) -> Array | None:
     """Convert a list of numbers in one call to NumPy. None if it has to be converted an item at a time."""
-    if _may_be_masked(items):
+    if _needs_checking(items):
         return None
     try:
         array = dtypes.to_array(items)
@@ -180,14 +202,14 @@ def _as_numeric_array(items: Sequence[Any]) -> Array | None:
     return integers.keep_exact(items, array)
 
 
-def _may_be_masked(items: Sequence[Any]) -> bool:
-    """Whether a subclass of `np.ndarray` is anywhere in these nested lists."""
-    types = set(map(type, items))
-    if any(issubclass(kind, np.ndarray) and kind is not np.ndarray for kind in types):
+def _needs_checking(items: Sequence[Any]) -> bool:
+    """Whether these nested lists hold anything that NumPy may misread: a masked array, a mapping or an image."""
+    types = set(map(type, items)) - _PLAIN_ITEMS
+    if any(issubclass(kind, np.ndarray | Mapping) or _is_image(kind) for kind in types):
         return True
     if not types & {list, tuple}:
         return False
-    return _may_be_masked([inner for item in items if type(item) in (list, tuple) for inner in item])
+    return _needs_checking([inner for item in items if type(item) in (list, tuple) for inner in item])
 
 
 def _from_parts(parts: list[Value], is_sequence: bool) -> Value:

@@ -32,16 +32,71 @@ from .._schema.values import (
 _SCALARS = (int, float, complex, bytes, str, np.bool_, np.floating, np.complexfloating, np.integer)
 # The tag and length that a short string takes in a bytes list.
 _STRING_OVERHEAD = 2
+# The commonest values, which need no closer look to tell that they have no named parts.
+_FLAT_TYPES = frozenset({type(None), bool, int, float, bytes, str, list, np.ndarray, np.int64, np.float32, np.float64})
+_DEEPEST_NESTING = 32
+
+
+def is_example(value: Any) -> bool:
+    """Whether this has names and values, as a mapping and a row of a structured array do."""
+    return hasattr(type(value), "items") or (isinstance(value, np.void) and _is_structured(value))
+
+
+def is_frame(value: Any) -> bool:
+    """Whether this is a DataFrame. A database's query has columns and dtypes too, but its rows are yet to come."""
+    return not hasattr(type(value), "fetchall") and hasattr(value, "columns") and hasattr(value, "dtypes")
 
 
 def as_example(example: Any) -> dict[str, Any]:
-    """A new dict of an example's names and values, from a mapping or a row of a structured array."""
-    if isinstance(example, np.void) and example.dtype.names:
-        return {name: example[name] for name in example.dtype.names}
-    if hasattr(example, "items"):
-        return dict(example.items())
+    """A new dict of an example's flat names and values, from a mapping or a row of a structured array."""
+    if type(example) is dict and _FLAT_TYPES.issuperset(map(type, example.values())):
+        return example.copy()
+    if hasattr(example, "items") or is_example(example):
+        return _flatten(example)
     advice = "RecordWriter takes serialized records" if isinstance(example, bytes) else "name it, as in {'x': value}"
     raise SchemaError(f"an example is a mapping of names to values, not {type(example).__name__}; {advice}")
+
+
+def is_group(value: Any) -> bool:
+    """Whether this is no value, but has named parts that are: a mapping, an HDF5 group or a structured row."""
+    if type(value) in _FLAT_TYPES:
+        return False
+    if isinstance(value, Mapping):
+        return not hasattr(value, "__array__")
+    return isinstance(value, np.void) and _is_structured(value)
+
+
+def _is_structured(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.void) and bool(value.dtype.names)
+
+
+def _flatten(group: Any, has_parts: Callable[[Any], bool] = is_group) -> dict[str, Any]:
+    """The values of a group by name, where the part `b` of `a` is "a/b"."""
+    flat: dict[str, Any] = {}
+
+    def add(parts: Any, parents: tuple[Any, ...]) -> None:
+        if len(parents) > _DEEPEST_NESTING:
+            raise SchemaError(f"it is nested over {_DEEPEST_NESTING} deep, or contains itself", feature=parents[0])
+        pairs = [(name, parts[name]) for name in parts.dtype.names] if _is_structured(parts) else parts.items()
+        for key, value in pairs:
+            names = (*parents, key)
+            if has_parts(value):
+                add(value, names)
+                continue
+            name = _joined(names) if parents else key
+            if name in flat:
+                raise SchemaError("two values have this name; rename one", feature=name)
+            flat[name] = value
+
+    add(group, ())
+    return flat
+
+
+def _joined(names: tuple[Any, ...]) -> str:
+    for name in names:
+        if not isinstance(name, str):
+            raise SchemaError(f"a name must be a str; got {name!r}", feature="/".join(map(str, names)))
+    return "/".join(names)
 
 
 @dataclass
@@ -140,7 +195,7 @@ def _row_bytes(data: Nested) -> Array | int:
 def as_columns(columns: Any, is_sequence: Callable[[str], bool]) -> tuple[int, dict[str, InputColumn]]:
     """Convert and check what `save` was given. Returns the number of records, and the columns by name."""
     result = {}
-    for name, column in _named_columns(columns):
+    for name, column in named_columns(columns).items():
         try:
             result[name] = _as_column(column, is_sequence(name))
         except TFRecordError as error:
@@ -152,18 +207,19 @@ def as_columns(columns: Any, is_sequence: Callable[[str], bool]) -> tuple[int, d
     return next(iter(names_by_size), 0), result
 
 
-def _named_columns(columns: Any) -> list[tuple[Any, Any]]:
-    if isinstance(columns, np.ndarray) and columns.dtype.names:
-        return [(name, columns[name]) for name in columns.dtype.names]
-    if isinstance(columns, Mapping):
+def named_columns(columns: Any) -> dict[str, Any]:
+    """The columns of a mapping, a structured array or a DataFrame by their flat names, not yet converted."""
+    if isinstance(columns, Mapping) or _is_structured(columns):
         try:
-            return list(columns.items())
+            return _flatten(columns, lambda column: is_group(column) or _is_structured(column))
+        except SchemaError:
+            raise
         except ValueError as error:
             raise SchemaError(f"a column cannot be loaded: {error}") from None
-    if hasattr(columns, "columns") and hasattr(columns, "dtypes"):
+    if is_frame(columns):
         if len(set(columns.columns)) < len(columns.columns):
             raise SchemaError("two columns have the same name; rename one")
-        return [(name, columns[name]) for name in columns.columns]
+        return {name: columns[name] for name in columns.columns}
     if isinstance(columns, str | os.PathLike):
         raise TypeError("the path comes first, and then the columns")
     advice = "give examples to Writer.write one by one" if isinstance(columns, list) else "name it, as in {'x': array}"
@@ -200,7 +256,12 @@ def _from_array(array: Array, is_sequence: bool) -> InputColumn:
     if is_masked_array(array):
         rows, array = _unmask(array)
     if array.dtype == object and array.ndim == 1:
-        unmasked = _from_list(array.tolist(), is_sequence)
+        try:
+            unmasked = _from_list(array.tolist(), is_sequence)
+        except TFRecordError as error:
+            if rows is not None and error.index is not None:
+                error.index = int(rows[error.index])
+            raise
         return InputColumn(size, _select(rows, unmasked.rows), unmasked.data)
     return InputColumn(size, rows, as_value(array) or [])
 
@@ -233,6 +294,9 @@ def _from_pandas(series: Any) -> Any:
     if isinstance(series.dtype, np.dtype) and series.dtype != object:
         return series.to_numpy()
     missing = np.asarray(series.isna())
+    if getattr(series.dtype, "tz", None) is not None:
+        # Asked for NumPy's dtype, pandas gives the times in UTC.
+        return np.ma.masked_array(series.to_numpy(series.dtype.base), missing)
     dtype = np.dtype(getattr(series.dtype, "numpy_dtype", object))
     if dtype.kind in "biuf":
         return np.ma.masked_array(series.to_numpy(dtype, na_value=0), missing)
@@ -277,12 +341,22 @@ def _from_list(items: list[Any], is_sequence: bool) -> InputColumn:
         dtype = dtypes.name_of(items[0].dtype)
         return InputColumn(size, rows, [Value(dtype, item) for item in items])
     # A masked item turns out to be missing only now.
-    unmasked, values = _drop_missing([as_value(item, is_sequence) for item in items])
+    unmasked, values = _drop_missing(_as_values(items, rows, is_sequence))
     if any(value.sequence for value in values):
         values = [value._replace(sequence=True) for value in values]
     with suppress(SchemaError):
         values = promote_together(values)
     return InputColumn(size, _select(rows, unmasked), values)
+
+
+def _as_values(items: list[Any], rows: Array | None, is_sequence: bool) -> list[Value | None]:
+    values: list[Value | None] = []
+    try:
+        for item in items:
+            values.append(as_value(item, is_sequence))
+    except TFRecordError as error:
+        raise locate(error, index=len(values) if rows is None else int(rows[len(values)])) from None
+    return values
 
 
 def _drop_missing(items: list[Any]) -> tuple[Array | None, list[Any]]:

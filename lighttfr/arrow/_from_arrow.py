@@ -1,7 +1,7 @@
-"""A record batch or table, whoever made it, as columns to write."""
+"""A record batch, table or stream, whoever made it, as columns to write."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -30,6 +30,51 @@ def from_arrow(table: Any) -> dict[str, Any]:
         except (TFRecordError, TypeError, ValueError, pa.ArrowException) as error:
             raise SchemaError(error.args[0], feature=name) from None
     return columns
+
+
+def tables_of(data: Any) -> Iterator[Any]:
+    """A table or record batch itself, or the batches of anything else that has `__arrow_c_stream__`."""
+    if isinstance(data, pa.RecordBatch | pa.Table):
+        return iter([data])
+    # Through the C interface, an exception from the generator behind a reader would lose its type.
+    if isinstance(data, pa.RecordBatchReader):
+        return iter(data)
+    try:
+        return iter(pa.RecordBatchReader.from_stream(data))
+    except pa.ArrowInvalid as error:
+        advice = "name a single column, as in {'x': column}"
+        raise SchemaError(f"this {type(data).__name__} is no table ({error}); {advice}") from None
+
+
+def has_lists_in_lists(table: Any) -> bool:
+    """Whether lists of any length lie within lists, so that other rows decide what a row becomes."""
+    return any(_has_inner_lists(field.type, in_list=False) for field in table.schema)
+
+
+def _has_inner_lists(kind: Any, in_list: bool) -> bool:
+    is_list = pa.types.is_nested(kind) and not pa.types.is_struct(kind)
+    if in_list and is_list and not pa.types.is_fixed_size_list(kind):
+        return True
+    return any(_has_inner_lists(kind.field(index).type, in_list or is_list) for index in range(kind.num_fields))
+
+
+def with_files_embedded(table: Any, features: Mapping[str, Any]) -> Any:
+    """A table of a Hugging Face dataset, with the bytes of the images and sounds for which it has only a path."""
+    columns = [_embedded(_whole(table[name]), features[name]) for name in table.column_names]
+    return pa.table(columns, names=table.column_names)
+
+
+def _embedded(array: Any, feature: Any) -> Any:
+    if hasattr(feature, "embed_storage") and getattr(feature, "decode", False):
+        return feature.embed_storage(array)
+    if isinstance(feature, Mapping) and feature:
+        names = [field.name for field in array.type]
+        members = [_embedded(member, feature[name]) for name, member in zip(names, array.flatten(), strict=True)]
+        return pa.StructArray.from_arrays(members, names)
+    if hasattr(feature, "feature") and _is_list(array) and pa.types.is_struct(array.type.value_type):
+        items = _embedded(array.flatten(), feature.feature)
+        return pa.LargeListArray.from_arrays(_row_splits(array), items, mask=array.is_null())
+    return array
 
 
 def _whole(data: Any) -> Any:
@@ -65,7 +110,11 @@ def _plain(array: Any) -> Any:
         return array.cast(pa.list_(pa.struct([("key", kind.key_type), ("value", kind.item_type)])))
     if str(kind) in ("string_view", "binary_view"):
         return array.cast(pa.large_string() if str(kind) == "string_view" else pa.large_binary())
-    return _plain(array.storage) if getattr(kind, "extension_name", "") in ("arrow.json", "arrow.uuid") else array
+    extension = getattr(kind, "extension_name", "")
+    # Hugging Face's Array2D to Array5D are lists of lists.
+    if extension in ("arrow.json", "arrow.uuid") or extension.startswith("datasets.features."):
+        return _plain(array.storage)
+    return array
 
 
 def _is_list(array: Any) -> bool:
