@@ -1,12 +1,16 @@
 """The files of a folder beside its shards: `dataset_info.json`, `features.json` and the names of classes."""
 
 import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from .._errors import MissingFileError, SchemaError, TFRecordError
 from .._records.files import NamedFile
 from .._records.sources import name_file
-from .._records.urls import StorageOptions, is_url, locate_path, name_as_text, options_for
+from .._records.urls import StorageOptions, locate_path, name_as_text, options_for
 from ._features import Description, describe
 from ._splits import ShardInfo
 
@@ -21,9 +25,6 @@ class Folder:
     def __init__(self, directory: Any, storage_options: StorageOptions | None) -> None:
         self.path = name_as_text(directory).rstrip("/") if name_as_text(directory) else "."
         self.storage_options = options_for(directory, storage_options)
-        self.is_remote = is_url(self.path)
-        if not self.is_remote:
-            self.path = locate_path(self.path)[1]
 
     def path_of(self, name: str) -> str:
         return f"{self.path}/{name}"
@@ -49,6 +50,43 @@ class Folder:
         if tree is None:
             tree = tree_in_info
         return Description() if tree is None else describe(tree)
+
+    def list_dataset(self) -> set[str]:
+        """The names of the shards and labels files that belong to the dataset here, and lie in the folder itself."""
+        splits, tree_in_info = self.read_info()
+        names = {shard.name for shards in splits.values() for shard in shards}
+        names |= {one.labels_file for one in self.read_description(tree_in_info).features if one.has_classes}
+        return {name for name in names if os.path.basename(name) == name}
+
+    def remove(self, name: str) -> None:
+        """Remove a file, if it is there."""
+        store, location = locate_path(self.path_of(name), self.storage_options)
+        with suppress(FileNotFoundError):
+            if store is None:
+                os.unlink(location)
+            elif store.exists(location):
+                with store.errors(location):
+                    store.filesystem.rm_file(location)
+
+    @contextmanager
+    def made(self) -> Iterator[None]:
+        """Make the folder and its parents. On a disk, those that were made go again if the block fails."""
+        store, location = locate_path(self.path, self.storage_options)
+        new_folders = []
+        if store is None:
+            path = Path(location).absolute()
+            new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
+            path.mkdir(parents=True, exist_ok=True)
+        elif not store.is_object_store:
+            with store.errors(location):
+                store.filesystem.makedirs(location, exist_ok=True)
+        try:
+            yield
+        except BaseException:
+            with suppress(OSError):
+                for folder in new_folders:
+                    folder.rmdir()
+            raise
 
     def _read_json(self, name: str) -> Any:
         content = read_if_there(self.file(name))

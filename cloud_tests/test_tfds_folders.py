@@ -1,0 +1,53 @@
+"""TFDS folders in a store: what opening and reading cost, and that writing is all or nothing."""
+
+import json
+
+import numpy as np
+import pytest
+
+import lighttfr
+from lighttfr import tfds
+
+
+def test_opening_1024_shards_takes_a_handful_of_requests(s3, tmp_path):
+    tfds.save(tmp_path, {"train": {"id": np.arange(4096)}}, name="toy", shards=1024)
+    s3.client.pipe({s3 / f"toy/{path.name}": path.read_bytes() for path in tmp_path.iterdir()})
+
+    s3.server.reset()
+    dataset = tfds.load(s3 / "toy", storage_options=s3.options)
+    assert (len(dataset), list(dataset.schema)) == (4096, ["id"])
+    assert len(s3.server.requests) <= 4
+
+    s3.server.reset()
+    assert dataset[2001]["id"] == 2001
+    assert all("00500-of-01024" in str(request) for request in s3.server.requests)
+
+    s3.server.reset()
+    assert [example["id"] for example in tfds.load(s3 / "toy", "train[-6:]", storage_options=s3.options)] == list(
+        range(4090, 4096)
+    )
+    assert len(s3.server.requests) <= 8
+
+
+def test_writing_and_replacing(bucket):
+    def save(ids, **options):
+        splits = {"train": ({"id": number} for number in ids)}
+        tfds.save(bucket / "toy", splits, name="toy", storage_options=bucket.options, **options)
+
+    save(range(3), shards=3, labels={"id": ["a", "b", "c"]})
+    before = bucket.names()
+    with pytest.raises(lighttfr.SchemaError):
+        tfds.save(
+            bucket / "toy",
+            {"train": {"id": [1, 300]}},
+            name="toy",
+            shards=2,
+            schema={"id": lighttfr.Field("int8")},
+            storage_options=bucket.options,
+        )
+    dataset = tfds.load(bucket / "toy", storage_options=bucket.options)
+    assert (bucket.names(), dataset[:]["id"].tolist(), dataset.class_names) == (before, [0, 1, 2], {"id": list("abc")})
+
+    save(range(5))
+    assert bucket.names() == ["toy/dataset_info.json", "toy/features.json", "toy/toy-train.tfrecord-00000-of-00001"]
+    assert json.loads(bucket.client.cat(bucket / "toy/dataset_info.json"))["splits"][0]["shardLengths"] == ["5"]
