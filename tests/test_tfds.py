@@ -139,6 +139,7 @@ def test_rows_of_unequal_length(tmp_path):
     expected = {"x": Ragged(np.int64([0, 10, 11, 12]), [0, 1, 4]), "y": Ragged(np.int8([1, 2]), [0, 0, 2])}
     assert_same([dataset[3], *dataset.__getitems__(range(20))], [expected] * 21)
     assert dataset[:2]["x"].to_list() == [[[0], [10, 11, 12]]] * 2
+    assert_same(tfds.load(tmp_path, schema=dataset.schema)[0], expected)
     assert (dataset.schema["y"].dtype, dataset.schema["y"].shape) == (np.int8, (None, None))
     assert_same(tfds.load(tmp_path, features="y/ragged_flat_values")[0], {"y/ragged_flat_values": np.int64([1, 2])})
 

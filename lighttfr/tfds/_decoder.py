@@ -11,7 +11,7 @@ from .._read.schema import SchemaTracker
 from .._read.table import Column, DecodedRecord, Table
 from .._read.types import FeatureType
 from .._records.scan import Block, OnLoss
-from .._schema.field import Field, Schema, check_schema, literal_shape
+from .._schema.field import Field, Schema, check_schema, dtype_name, literal_shape
 from ._features import Description, Feature
 from ._values import as_text, assemble, field_of, keeps_its_parts, needs_assembly, stored_fields
 
@@ -21,15 +21,20 @@ class FeatureDecoder(Decoder):
 
     schema, selected: the user's options. A feature with a Field in `schema` is read by that, as in any file.
     limit: the most bytes that a value may inflate to.
+    with_parts: whether to give the parts of the features that `keeps_its_parts` is true of.
     """
 
-    def __init__(self, features: list[Feature], schema: Schema, selected: set[str] | None, limit: int) -> None:
+    def __init__(
+        self, features: list[Feature], schema: Schema, selected: set[str] | None, limit: int, with_parts: bool
+    ) -> None:
+        self._with_parts = with_parts
         self._limit = limit
         self._assembled: list[Feature] = []
         self._texts: list[str] = []
         self._types: dict[str, FeatureType] = {}
         final: dict[str, Field] = {}
         stored: dict[str, Field] = {}
+        schema = _without_repeats(schema, features)
         for feature in features:
             if feature.name not in schema and (keeps_its_parts(feature) or schema.keys().isdisjoint(feature.keys)):
                 self._plan(feature, final, stored, selected is None or feature.name in selected)
@@ -40,7 +45,7 @@ class FeatureDecoder(Decoder):
         self._stored = Decoder({**stored, **schema}, None if selected is None else selected | parts)
         # The parts that are read only to be put together.
         if selected is None:
-            self._scaffolding = {key for one in self._assembled if not keeps_its_parts(one) for key in one.keys}
+            self._scaffolding = {key for one in self._assembled if not self._shows_parts(one) for key in one.keys}
         else:
             self._scaffolding = parts - selected
         self._scaffolding -= {feature.name for feature in self._assembled}
@@ -77,7 +82,7 @@ class FeatureDecoder(Decoder):
         """Add a feature's Field to `final`, and those of its lists to `stored`."""
         field = final[feature.name] = field_of(feature)
         self._types[feature.name] = FeatureType(feature.dtype, literal_shape(field), "list", field.sequence)
-        if keeps_its_parts(feature):
+        if self._shows_parts(feature):
             final |= stored_fields(feature)
             stored |= stored_fields(feature)
         if not is_wanted:
@@ -90,6 +95,9 @@ class FeatureDecoder(Decoder):
             stored[feature.name] = Field("bytes", field.shape, optional=True)
         else:
             stored[feature.name] = field
+
+    def _shows_parts(self, feature: Feature) -> bool:
+        return self._with_parts and keeps_its_parts(feature)
 
     def _assemble(self, feature: Feature, lists: Mapping[str, Any]) -> Any:
         """A feature's value, or None if the record lacks it and may."""
@@ -126,6 +134,16 @@ class FeatureDecoder(Decoder):
                 mapping.pop(key, None)
 
 
+def _without_repeats(schema: Schema, features: list[Feature]) -> Schema:
+    """Leave out Fields that only repeat what an assembled feature comes as. They would not fit its stored lists."""
+    own = {feature.name: field_of(feature) for feature in features if needs_assembly(feature)}
+    return {
+        name: field
+        for name, field in schema.items()
+        if name not in own or (dtype_name(field), field.shape) != (dtype_name(own[name]), own[name].shape)
+    }
+
+
 def _up_to_first_fatal(errors: dict[int, TFRecordError], on_loss: OnLoss | None) -> dict[int, TFRecordError]:
     """The errors in the order of their rows, ending with the first that cannot be skipped."""
     kept = {}
@@ -137,15 +155,23 @@ def _up_to_first_fatal(errors: dict[int, TFRecordError], on_loss: OnLoss | None)
 
 
 def new_tracker(
-    description: Description, schema: Schema | None, features: Iterable[str] | None, limit: int
+    description: Description,
+    schema: Schema | None,
+    features: Iterable[str] | None,
+    limit: int,
+    *,
+    with_parts: bool = True,
 ) -> SchemaTracker:
     """What decodes a folder's records with the user's `schema` and `features`. It warns of what stays as stored."""
     schema = check_schema(schema)
-    selected = None if features is None else {features} if isinstance(features, str) else set(features)
-    decoder = FeatureDecoder(description.features, schema, selected, limit)
+    if isinstance(features, str):
+        features = [features]
+    selected = None if features is None else set(features)
+    decoder = FeatureDecoder(description.features, schema, selected, limit, with_parts)
     doubts = {name: why for name, why in description.doubts.items() if name not in schema and _is_read(name, selected)}
     for name, reason in sorted(doubts.items()):
-        warn(f"{f'feature {name!r} comes' if name else 'all features come'} as stored, because {reason}")
+        subject = f"feature {name!r} comes" if name else "all features come"
+        warn(f"{subject} as stored, because {reason}")
 
     tracker = SchemaTracker(None, None)
     tracker.decoder = decoder

@@ -4,15 +4,16 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .._errors import MissingFileError, SchemaError, TFRecordError
+from .._errors import MissingFileError, SchemaError, TFRecordError, locate
 from .._records.files import NamedFile
 from .._records.sources import name_file
 from .._records.urls import StorageOptions, locate_path, name_as_text, options_for
 from ._features import Description, describe
-from ._splits import ShardInfo
+from ._splits import ShardInfo, ShardRange, resolve_split
 
 INFO_FILE = "dataset_info.json"
 FEATURES_FILE = "features.json"
@@ -32,30 +33,42 @@ class Folder:
     def file(self, name: str) -> NamedFile:
         return name_file(self.path_of(name), self.storage_options)
 
-    def read_info(self) -> tuple[dict[str, list[ShardInfo]], Any]:
-        """The shards of each split, and the tree of features if `dataset_info.json` has a copy of it."""
-        info = self._read_json(INFO_FILE)
-        if info is None:
-            advice = "name the version's folder, such as 'mnist/3.0.1', or read the files with lighttfr.Dataset"
-            raise MissingFileError(f"there is no {INFO_FILE} here; {advice}", path=self.path)
+    def shard_file(self, shard: ShardInfo) -> NamedFile:
+        """A shard, unopened. On a disk it costs nothing to see that it is missing, and to hold it to its version."""
+        file = self.file(shard.name)
+        if not file.is_remote and not os.path.isfile(file.location):
+            raise MissingFileError("the split needs this shard, which is not there", path=file.path)
+        return file.pinned(thorough=False)
+
+    def ranges_of(self, split: str) -> list[ShardRange]:
+        """The records that a split in TFDS's syntax stands for."""
         try:
-            return _shards_by_split(info), info.get("features")
+            return resolve_split(split, self.splits)
+        except TFRecordError as error:
+            raise locate(error, path=self.path) from None
+
+    @cached_property
+    def splits(self) -> dict[str, list[ShardInfo]]:
+        """The shards of each split."""
+        info = self._info
+        try:
+            return _shards_by_split(info)
         except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
             reason = error if isinstance(error, SchemaError) else f"this is not as TFDS writes it ({error!r})"
             raise TFRecordError(str(reason), path=self.path_of(INFO_FILE)) from None
 
-    def read_description(self, tree_in_info: Any) -> Description:
+    @cached_property
+    def description(self) -> Description:
         """The features. Early versions of TFDS did not write them down, and then there are none."""
         tree = self._read_json(FEATURES_FILE)
-        if tree is None:
-            tree = tree_in_info
+        if tree is None and isinstance(self._info, dict):
+            tree = self._info.get("features")
         return Description() if tree is None else describe(tree)
 
     def list_dataset(self) -> set[str]:
         """The names of the shards and labels files that belong to the dataset here, and lie in the folder itself."""
-        splits, tree_in_info = self.read_info()
-        names = {shard.name for shards in splits.values() for shard in shards}
-        names |= {one.labels_file for one in self.read_description(tree_in_info).features if one.has_classes}
+        names = {shard.name for shards in self.splits.values() for shard in shards}
+        names |= {one.labels_file for one in self.description.features if one.has_classes}
         return {name for name in names if os.path.basename(name) == name}
 
     def remove(self, name: str) -> None:
@@ -87,6 +100,14 @@ class Folder:
                 for folder in new_folders:
                     folder.rmdir()
             raise
+
+    @cached_property
+    def _info(self) -> Any:
+        info = self._read_json(INFO_FILE)
+        if info is None:
+            advice = "name the version's folder, such as 'mnist/3.0.1', or read the files with lighttfr.Dataset"
+            raise MissingFileError(f"there is no {INFO_FILE} here; {advice}", path=self.path)
+        return info
 
     def _read_json(self, name: str) -> Any:
         content = read_if_there(self.file(name))
@@ -140,4 +161,5 @@ def _shards_of(dataset: str, entry: Any) -> list[ShardInfo]:
     if min(lengths, default=0) < 0 or sum(lengths) >= 2**63:
         raise SchemaError(f"the shardLengths of split {entry['name']!r} are no numbers of records")
     names = shard_names(dataset, entry["name"], len(lengths), entry.get("filepathTemplate") or DEFAULT_TEMPLATE)
-    return list(map(ShardInfo, names, lengths))
+    mean_record_size = max(0, int(entry.get("numBytes", 0))) // max(1, sum(lengths))
+    return [ShardInfo(name, length, mean_record_size) for name, length in zip(names, lengths, strict=True)]

@@ -51,9 +51,16 @@ class LazyShards:
         return self._firsts[-1]
 
     @property
-    def bounds(self) -> list[Array]:
-        """Where the records of each of `files` start. This scans them all."""
-        return [self._access(shard).bounds[0] for shard in self._file_of]
+    def bounds(self) -> Iterator[Array]:
+        """`bounds_of` for each of `files`."""
+        return map(self.bounds_of, self._file_of)
+
+    def bounds_of(self, shard: ShardInfo) -> Array:
+        """Where each record of a shard starts, and the last one ends. The first call for a shard scans it."""
+        return self._access(shard).bounds[0]
+
+    def file_of(self, shard: ShardInfo) -> NamedFile:
+        return self._file_of[shard]
 
     def close(self) -> None:
         self._recent = {}

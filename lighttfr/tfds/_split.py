@@ -1,12 +1,10 @@
 """A split of a folder as a `Dataset`."""
 
-import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 from .._dataset import Dataset, _one_for_each
-from .._errors import MissingFileError, TFRecordError, locate
 from .._records.files import NamedFile
 from .._records.framing import size_limit
 from .._records.sources import Target, name_file
@@ -16,7 +14,6 @@ from .._secrets import hide_in_path
 from ._decoder import new_tracker
 from ._folder import Folder, read_class_names
 from ._shards import LazyShards
-from ._splits import ShardInfo, resolve_split
 
 
 class Split(Dataset):
@@ -37,12 +34,8 @@ class Split(Dataset):
         storage_options: StorageOptions | None = None,
     ) -> None:
         folder, limit = Folder(directory, storage_options), size_limit(max_record_size)
-        splits, tree_in_info = folder.read_info()
-        try:
-            ranges = resolve_split(split, splits)
-        except TFRecordError as error:
-            raise locate(error, path=folder.path) from None
-        files = {piece.shard: _shard_file(folder, piece.shard) for piece in ranges}
+        ranges = folder.ranges_of(split)
+        files = {piece.shard: folder.shard_file(piece.shard) for piece in ranges}
         indexes: list[NamedFile] | bool
         if isinstance(index, bool):
             indexes = index
@@ -51,7 +44,7 @@ class Split(Dataset):
         self._name = f"{hide_in_path(folder.path)!r}, {split!r}"
         self._storage_options = folder.storage_options
         self._records = LazyShards(ranges, files, indexes, limit)  # type: ignore[assignment]
-        self._description = description = folder.read_description(tree_in_info)
+        description = folder.description
         self._tracker = new_tracker(description, schema, features, limit)
         self._labels_files = {one.name: folder.file(one.labels_file) for one in description.features if one.has_classes}
 
@@ -64,11 +57,3 @@ class Split(Dataset):
     def __repr__(self) -> str:
         # Grain compares this between processes before it restores a checkpoint.
         return f"Dataset({self._name}, {len(self)} records)"
-
-
-def _shard_file(folder: Folder, shard: ShardInfo) -> NamedFile:
-    """A shard, unopened. On a disk it costs nothing to see at once that it is missing, and to hold it to its version."""
-    file = folder.file(shard.name)
-    if not file.is_remote and not os.path.isfile(file.location):
-        raise MissingFileError("the split needs this shard, which is not there", path=file.path)
-    return file.pinned(thorough=False)

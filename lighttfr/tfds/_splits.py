@@ -12,10 +12,14 @@ _EXAMPLES = "'train', 'train[:100]', 'train[-10%:]', 'train[2shard]', 'train+tes
 
 
 class ShardInfo(NamedTuple):
-    """A shard as `dataset_info.json` lists it: its file's name, and how many records it has."""
+    """A shard as `dataset_info.json` lists it: its file's name, and how many records it has.
+
+    `mean_record_size` is that of the payloads of its whole split, or 0 if the folder does not say.
+    """
 
     name: str
     length: int
+    mean_record_size: int
 
 
 class ShardRange(NamedTuple):
