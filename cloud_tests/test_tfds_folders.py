@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pytest
 
-import lighttfr
 from lighttfr import tfds
 
 
@@ -29,25 +28,27 @@ def test_opening_1024_shards_takes_a_handful_of_requests(s3, tmp_path):
     assert len(s3.server.requests) <= 8
 
 
+def save(bucket, ids, **options):
+    splits = {"train": ({"id": number} for number in ids)}
+    tfds.save(bucket / "toy", splits, name="toy", storage_options=bucket.options, **options)
+
+
 def test_writing_and_replacing(bucket):
-    def save(ids, **options):
-        splits = {"train": ({"id": number} for number in ids)}
-        tfds.save(bucket / "toy", splits, name="toy", storage_options=bucket.options, **options)
-
-    save(range(3), shards=3, labels={"id": ["a", "b", "c"]})
-    before = bucket.names()
-    with pytest.raises(lighttfr.SchemaError):
-        tfds.save(
-            bucket / "toy",
-            {"train": {"id": [1, 300]}},
-            name="toy",
-            shards=2,
-            schema={"id": lighttfr.Field("int8")},
-            storage_options=bucket.options,
-        )
+    save(bucket, range(3), shards=3, labels={"id": ["a", "b", "c"]})
     dataset = tfds.load(bucket / "toy", storage_options=bucket.options)
-    assert (bucket.names(), dataset[:]["id"].tolist(), dataset.class_names) == (before, [0, 1, 2], {"id": list("abc")})
+    assert (dataset[:]["id"].tolist(), dataset.class_names) == ([0, 1, 2], {"id": ["a", "b", "c"]})
 
-    save(range(5))
+    save(bucket, range(5))
     assert bucket.names() == ["toy/dataset_info.json", "toy/features.json", "toy/toy-train.tfrecord-00000-of-00001"]
     assert json.loads(bucket.client.cat(bucket / "toy/dataset_info.json"))["splits"][0]["shardLengths"] == ["5"]
+
+
+def test_a_refused_upload_leaves_the_old_dataset(s3):
+    save(s3, range(3), shards=2)
+    before = s3.names()
+    s3.server.interfere = lambda environ: "403 Forbidden" if "features.json" in environ["PATH_INFO"] else None
+    with pytest.raises(PermissionError):
+        save(s3, range(10), shards=2)
+    s3.server.reset()
+    assert (s3.names(), s3.open_uploads()) == (before, [])
+    assert tfds.load(s3 / "toy", storage_options=s3.options)[:]["id"].tolist() == [0, 1, 2]

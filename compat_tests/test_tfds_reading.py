@@ -206,12 +206,15 @@ def numbered(tmp_path_factory):
     return prepare(tmp_path_factory.mktemp("splits"), {"id": np.int64}, splits, shards=4)
 
 
-@pytest.mark.parametrize(
-    "split",
-    "train all extra-1 train[:2] train[13:] train[-3:] train[5:-20] train[:50%] train[1%:3%] train[33%:67%] "
-    "train[-10%:] train[:-15%] train[2.5%:97.5%] test[:50%] train[10:50%] train[1_0:2_0] train[1shard] train[-1shard] "
-    "train[1shard:3shard] train[:-1shard] train+test test[:2]+train[-1:]+test[1:] all+test train[:100%]".split(),
-)
+SPLITS = """
+    train all extra-1 train[:2] train[13:] train[-3:] train[5:-20] train[1_0:2_0]
+    train[:50%] train[1%:3%] train[33%:67%] train[-10%:] train[:-15%] train[2.5%:97.5%] test[:50%] train[10:50%]
+    train[:100%] train[1shard] train[-1shard] train[1shard:3shard] train[:-1shard]
+    train+test test[:2]+train[-1:]+test[1:] all+test
+"""
+
+
+@pytest.mark.parametrize("split", SPLITS.split())
 def test_splits(numbered, split):
     expected = [int(example["id"]) for example in examples_of(numbered, split)]
     dataset = lighttfr.tfds.load(numbered, split)

@@ -21,6 +21,7 @@ def example(number):
     return {
         "a": {"double": np.float64(number) / 7, "rows": np.full((number % 3, 2), number, np.uint8)},
         "late": [] if number < 30 else [number],
+        "never": None,
         "text": "é" * number,
         "weight": 0.5 if number == 20 else number,
     }

@@ -178,7 +178,8 @@ def new_tracker(
     tracker.schema = tracker._new_schema()
     # With nothing to infer, no sample is taken, so that reading a record opens no other shard than its own.
     is_all_described = bool(decoder.described) and decoder.requested <= decoder.described
-    tracker.has_sample = is_all_described and not description.doubts
+    has_parts_to_infer = with_parts and any(map(keeps_its_parts, description.features))
+    tracker.has_sample = is_all_described and not description.doubts and not has_parts_to_infer
     return tracker
 
 

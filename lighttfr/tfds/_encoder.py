@@ -41,7 +41,7 @@ class FeatureEncoder:
         self._marks = marks
         self._taken_apart = [layout.feature for layout in layouts if _must_be_taken_apart(layout.feature, marks)]
         self._plain = [layout.feature for layout in layouts if not _must_be_taken_apart(layout.feature, marks)]
-        self._encoder = Encoder({feature.name: _stored_field(feature) for feature in self._plain}, plain=True)
+        self._encoder = Encoder({feature.name: _stored_field(feature) for feature in self._plain}, "list", plain=True)
 
     def prepare(self, columns: dict[str, Any]) -> Encodable:
         if not self._taken_apart:
@@ -97,19 +97,15 @@ def _as_data(given: Any, feature: Feature) -> Nested:
 
 def _take_apart(data: Nested, feature: Feature) -> dict[str, Value]:
     """The lists that TFDS stores for one record's value."""
-    lists = {}
     level_lengths = []
     for _ in feature.lengths[1:]:
         rows = data if isinstance(data, Ragged) else ragged.from_dense(data)
         level_lengths.append(Value("int64", np.diff(rows.row_splits)))
         data = rows.values
-    lists.update(zip(feature.lengths_keys, level_lengths, strict=True))
+    lists = dict(zip(feature.lengths_keys, level_lengths, strict=True))
 
     if feature.encoding == "none":
-        values = ragged.leaves(data).reshape(-1)
-        is_integers = values.dtype.kind in "iub"
-        dtype = "int64" if is_integers else "bytes" if values.dtype == object else feature.dtype
-        return lists | {feature.values_key: Value(dtype, values.astype(np.int64) if is_integers else values)}
+        return lists | {feature.values_key: Value(feature.dtype, ragged.leaves(data).reshape(-1))}
 
     items: list[Any] = [data]
     if feature.lengths:

@@ -93,7 +93,12 @@ def _check_distinct(features: list[Feature]) -> None:
 
 def _layout(name: str, profile: Profile, marks: Marks) -> Layout:
     is_step, is_label, is_image = marks.is_step(name), name in marks.class_counts, name in marks.images
-    dtype = "int64" if is_label else "bytes" if is_image else profile.dtype()
+    if is_label:
+        dtype = "int64"
+    elif is_image:
+        dtype = "bytes"
+    else:
+        dtype = profile.dtype()
     if dtypes.is_time(dtype):
         raise SchemaError(f"TFDS has no dtype {dtype}; convert it to integers")
     # TensorFlow cannot work out one dimension from the size if another is 0.

@@ -208,6 +208,7 @@ class _Drafts:
         self._cleanup.callback(output.discard)
         output.write(f"{text}\n".encode())
         output.finish()
+        output.set_aside()
         self._outputs[name] = output
 
     def publish(self) -> None:

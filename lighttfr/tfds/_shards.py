@@ -7,19 +7,21 @@ number when it is read: were it wrong, a slice would silently hold other records
 from bisect import bisect_right
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from .._buffers import BufferPool
-from .._bytes import Array
+from .._bytes import Array, Spans, offsets_of
 from .._errors import TFRecordError
 from .._records.background import map_concurrently
 from .._records.downloads import with_read_ahead
 from .._records.files import AnyFile, NamedFile, are_concurrent
-from .._records.random_access import RandomAccess
+from .._records.random_access import RandomAccess, _Gathered
 from .._records.scan import Block, OnLoss, scan
+from .._records.window import BLOCK_SIZE
+from .._schema.ragged import objects
 from ._splits import ShardInfo, ShardRange
 
 _MOST_OPEN_SHARDS = 32
@@ -43,6 +45,7 @@ class LazyShards:
         self._limit = limit
         self._is_concurrent = are_concurrent(self.files)
         self._firsts = [0, *accumulate(piece.size for piece in ranges)]
+        self._first_numbers = np.array(self._firsts, np.int64)
         self._scanned: dict[ShardInfo, RandomAccess] = {}
         # The shards that may hold an open file, from the one that was read longest ago.
         self._recent: dict[ShardInfo, RandomAccess] = {}
@@ -78,22 +81,29 @@ class LazyShards:
 
     def read_many(self, numbers: Array) -> list[bytes]:
         """The payloads of these records, in this order."""
-        wanted: dict[ShardInfo, dict[int, int]] = {}
-        for position, (shard, index) in enumerate(map(self._find, numbers.tolist())):
-            wanted.setdefault(shard, {})[position] = index
-        payloads = [b""] * len(numbers)
+        order = np.argsort(numbers, kind="stable")
+        # The records of range `i` are those at order[cuts[i] : cuts[i + 1]].
+        cuts = np.searchsorted(numbers[order], self._first_numbers)
+        payloads = np.empty(len(numbers), object)
 
-        def read_shard(shard: ShardInfo) -> None:
-            found = self._access(shard).read_many(np.array(list(wanted[shard].values()), np.int64))
-            for position, payload in zip(wanted[shard], found, strict=True):
-                payloads[position] = payload
+        def read_range(which: int) -> None:
+            places = order[cuts[which] : cuts[which + 1]]
+            shard, start, _ = self.ranges[which]
+            found = self._access(shard).read_many(numbers[places] + (start - self._firsts[which]))
+            payloads[places] = objects(found)
 
-        map_concurrently(read_shard, list(wanted), self._is_concurrent, _MOST_SHARDS_AT_ONCE)
-        return payloads
+        map_concurrently(read_range, np.flatnonzero(np.diff(cuts)).tolist(), self._is_concurrent, _MOST_SHARDS_AT_ONCE)
+        return list(payloads)
 
     def blocks(self, numbers: Array) -> Iterator[Block]:
         """These records, in this order."""
-        yield from RandomAccess.blocks(self, numbers)  # type: ignore[arg-type]
+        payloads = self.read_many(numbers)
+        # Records that start in the same stretch of BLOCK_SIZE bytes make a block.
+        stretches = offsets_of(np.fromiter(map(len, payloads), np.int64, len(payloads)))[:-1] // BLOCK_SIZE
+        firsts = np.unique(stretches, return_index=True)[1].tolist()
+        for first, stop in pairwise([*firsts, len(payloads)]):
+            yield _Gathered(Spans.of(payloads[first:stop]), "", numbers[first:stop], None, self)  # type: ignore[arg-type]
+            payloads[first:stop] = [b""] * (stop - first)
 
     def scan(self, on_loss: OnLoss | None = None) -> Iterator[Block]:
         """All records, in order. This streams the shards, and needs no earlier scan of them."""

@@ -94,27 +94,22 @@ class Survey:
     def add_columns(self, size: int, columns: Mapping[str, InputColumn]) -> None:
         self.records += size
         for name, column in columns.items():
-            if isinstance(column.data, Value):
+            if isinstance(column.data, list):
+                for value in column.data:
+                    self._add(name, value, value.data.shape, 1)
+            # A column that is missing throughout is no feature, but one of an empty split still shows its type.
+            elif len(column.data.data) or not size:
                 self._add(name, column.data, column.data.data.shape[1:], len(column.data.data))
-                continue
-            if size:
-                self._profile(name)
-            for value in column.data:
-                self._add(name, value, value.data.shape, 1)
-
-    def _profile(self, name: str) -> Profile:
-        if name not in self.profiles:
-            self.profiles[name] = Profile(self.marks.schema.get(name, UNDECLARED))
-        return self.profiles[name]
 
     def _add(self, name: str, value: Value, shape: Shape, records: int) -> None:
         """Take in the values of this many records, which all have this shape."""
-        profile = self._profile(name)
+        if name not in self.profiles:
+            self.profiles[name] = Profile(self.marks.schema.get(name, UNDECLARED))
+        profile = self.profiles[name]
         profile.records += records
         try:
             _add_dtype(profile, value)
-            if records or value.dtype:
-                self._add_shape(name, profile, value, shape)
+            self._add_shape(name, profile, value, shape)
             if name in self.marks.class_counts:
                 _check_labels(value, self.marks.class_counts[name])
             if name in self.marks.images:
