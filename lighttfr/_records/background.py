@@ -1,8 +1,10 @@
 """Waiting for several things at once. Inflating and downloading free the GIL, so they overlap with other work."""
 
+import operator
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Generic, TypeVar
 
 _Item = TypeVar("_Item")
@@ -54,6 +56,44 @@ def read_ahead(items: Iterator[_Result], is_worthwhile: Callable[[], bool]) -> I
             if task:
                 task.wait()
         item = task.result() if task else next(items, None)
+
+
+def check_workers(workers: int) -> int:
+    """The number of threads that a `workers` option stands for. 0 and 1 both leave the work on the caller's."""
+    if isinstance(workers, bool) or operator.index(workers) < 0:
+        raise ValueError(f"workers is a number of threads, such as 2; got {workers!r}")
+    return max(1, operator.index(workers))
+
+
+def map_ahead(
+    function: Callable[[_Item], _Result], items: Iterable[_Item], workers: int
+) -> Generator[_Result, None, None]:
+    """A lazy `map` that works on up to `workers` items at a time. Results and errors come in the order of the items."""
+    if workers <= 1:
+        yield from map(function, items)
+        return
+    tasks: deque[Task[_Result]] = deque()
+    remaining = iter(items)
+    failure = None
+    try:
+        while True:
+            try:
+                item = next(remaining)
+            except StopIteration:
+                break
+            except Exception as error:
+                failure = error
+                break
+            finished = [tasks.popleft().result()] if len(tasks) == workers else []
+            tasks.append(Task(partial(function, item)))
+            yield from finished
+        while tasks:
+            yield tasks.popleft().result()
+        if failure:
+            raise failure
+    finally:
+        for task in tasks:
+            task.wait()
 
 
 def map_concurrently(
