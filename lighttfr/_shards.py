@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ._records.buffer import check_flush_seconds
+from ._records.deflating import Effort, Level
 from ._records.rolling import Limits, RollingBuffer, RollingSink
 from ._schema.field import Schema
 from ._write.encoder import Encoder
@@ -41,7 +42,8 @@ class ShardWriter(ExampleWriter):
         encoding: str | None = None,
         plain: bool = False,
         compression: str | None = "infer",
-        compression_level: int | None = None,
+        compression_level: Level = None,
+        workers: int = 1,
         max_record_size: int | None = None,
         flush_seconds: float | None = None,
         keep_bytes: int | None = None,
@@ -51,7 +53,8 @@ class ShardWriter(ExampleWriter):
             raise ValueError(f"keep_bytes must be positive; got {keep_bytes!r}")
         check_flush_seconds(flush_seconds)
         encoder = Encoder(schema, encoding, plain, max_record_size)
-        self._shards = RollingSink(path, limits, compression, compression_level, encoder.commit_existing)
+        effort = Effort.of(compression_level, workers)
+        self._shards = RollingSink(path, limits, compression, effort, encoder.commit_existing)
         self._rolling = RollingBuffer(self._shards, on_shard, keep_bytes, flush_seconds)
         super().__init__(self._rolling, encoder)
 

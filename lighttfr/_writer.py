@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from ._errors import StoreError, TFRecordError, locate, warn
 from ._records.buffer import WriteBuffer, check_flush_seconds
+from ._records.deflating import Effort, Level
 from ._records.framing import check_size, size_limit
 from ._records.opening import open_sink
 from ._records.sources import Target
@@ -83,7 +84,8 @@ class RecordWriter(BaseWriter):
         mode: str = "w",
         *,
         compression: str | None = "infer",
-        compression_level: int | None = None,
+        compression_level: Level = None,
+        workers: int = 1,
         max_record_size: int | None = None,
         atomic: bool = False,
         flush_seconds: float | None = None,
@@ -91,7 +93,8 @@ class RecordWriter(BaseWriter):
     ) -> None:
         check_flush_seconds(flush_seconds)
         self._limit = size_limit(max_record_size)
-        sink = open_sink(target, mode, compression, compression_level, atomic=atomic, storage_options=storage_options)
+        effort = Effort.of(compression_level, workers)
+        sink = open_sink(target, mode, compression, effort, atomic=atomic, storage_options=storage_options)
         super().__init__(WriteBuffer(sink, flush_seconds), atomic)
 
     def write(self, payload: bytes | bytearray | memoryview) -> None:
@@ -150,7 +153,8 @@ class Writer(ExampleWriter):
     encoding: "list", "raw" or "tensor" for every numeric feature, in place of the default for its dtype.
     plain: write no companions. Shapes and dtypes are then left to the reader's schema, and float64 is rounded.
     compression: "infer" goes by the suffix (.gz, .zz, .zlib). Otherwise None, "gzip" or "zlib".
-    compression_level: 0 to 9; the default is 6.
+    compression_level: 0 to 9; the default is 6. "fast" compresses through ISA-L, and needs the package isal.
+    workers: the number of threads that compress.
     max_record_size: lowers the limit of 2 GiB.
     atomic: the file appears only on `close`, and not at all if a `with` block ends in an exception.
     flush_seconds: flush and sync each record within about this long, from a timer thread.
@@ -166,7 +170,8 @@ class Writer(ExampleWriter):
         encoding: str | None = None,
         plain: bool = False,
         compression: str | None = "infer",
-        compression_level: int | None = None,
+        compression_level: Level = None,
+        workers: int = 1,
         max_record_size: int | None = None,
         atomic: bool = False,
         flush_seconds: float | None = None,
@@ -178,7 +183,7 @@ class Writer(ExampleWriter):
             target,
             mode,
             compression,
-            compression_level,
+            Effort.of(compression_level, workers),
             atomic=atomic,
             inspect=encoder.commit_existing,
             storage_options=storage_options,

@@ -9,6 +9,7 @@ Both ways:
 Out:
 
     buffer → sink → outputs   accept records, frame and compress them, write them; `worker` shields that from signals
+    deflating                 compress into one member, on one thread or several
     targets, uploads          from a name to an output; the outputs in a store
     opening                   open a sink, and in mode "a" mend the file's tail
     rolling, shard_folder     spread records over shards

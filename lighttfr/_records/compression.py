@@ -1,7 +1,6 @@
-"""gzip and zlib as streams. We write one member only, because TensorFlow can silently stop at the end of a member."""
+"""gzip and zlib: telling them by a name or by their first bytes, and inflating them. `deflating` writes them."""
 
 import copy
-import struct
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -10,13 +9,8 @@ from .._errors import CorruptRecordError, TruncatedRecordError
 from .framing import HEADER, read_length
 
 SUFFIXES = {".gz": "gzip", ".zz": "zlib", ".zlib": "zlib"}
-# What every flush ends with. The stream can be continued from just after it.
-SYNC_MARKER = b"\x00\x00\xff\xff"
-
 _WINDOW_BITS = {"gzip": 31, "zlib": 15}
 _INPUT_CHUNK = 1 << 17
-# TensorFlow's setting. Python's default of 8 gives other bytes.
-_MEMORY_LEVEL = 9
 
 
 def choose(compression: str | None, path: str | None) -> str | None:
@@ -33,12 +27,6 @@ def choose(compression: str | None, path: str | None) -> str | None:
 def suffix_of(compression: str | None) -> str:
     """The usual suffix of a format that `choose` gave."""
     return next((suffix for suffix, kind in SUFFIXES.items() if kind == compression), "")
-
-
-def check_level(level: int | None) -> int:
-    if level is not None and level not in range(-1, 10):
-        raise ValueError(f"compression_level must be from 0 to 9; got {level!r}")
-    return 6 if level is None or level == -1 else level
 
 
 def detect(start: bytes) -> str | None:
@@ -129,54 +117,3 @@ class Inflater:
                 state, self._pending = attempt, self._pending[size:]
                 self.consumed += len(piece)
         return b"".join(pieces)
-
-
-class Deflater:
-    """Compresses into one member. Header and trailer are made here, so that an existing member can be continued."""
-
-    def __init__(self, compression: str, level: int) -> None:
-        self._gzip = compression == "gzip"
-        self._level = level
-        self._zlib = zlib.compressobj(level, zlib.DEFLATED, -15, _MEMORY_LEVEL)
-        self._checksum = 0 if self._gzip else 1
-        self.size = 0
-
-    def header(self) -> bytes:
-        if self._gzip:
-            # As TensorFlow writes it: no name, no time, a hint at the level, and Unix as the system.
-            level_hint = {0: 4, 1: 4, 9: 2}.get(self._level, 0)
-            return b"\x1f\x8b\x08\x00\x00\x00\x00\x00" + bytes([level_hint, 3])
-        return zlib.compress(b"", self._level)[:2]
-
-    def account(self, data: Any) -> None:
-        """Count bytes of the member towards its trailer."""
-        self._checksum = (zlib.crc32 if self._gzip else zlib.adler32)(data, self._checksum)
-        self.size += len(data)
-
-    def compress(self, data: Any) -> bytes:
-        self.account(data)
-        return self._zlib.compress(data)
-
-    def flush(self) -> bytes:
-        return self._zlib.flush(zlib.Z_SYNC_FLUSH)
-
-    def finish(self) -> bytes:
-        return self._zlib.flush() + self._trailer()
-
-    def can_continue(self, chunks: Any) -> bool:
-        """Whether `chunks` are one unfinished member that holds just the bytes accounted for, and ends on a flush."""
-        inflater = zlib.decompressobj(31 if self._gzip else 15)
-        try:
-            for chunk in chunks:
-                inflater.decompress(chunk)
-                if inflater.eof:
-                    return False
-            empty_last_block = b"\x03\x00"
-            return not inflater.decompress(empty_last_block + self._trailer()) and inflater.eof
-        except zlib.error:
-            return False
-
-    def _trailer(self) -> bytes:
-        if self._gzip:
-            return struct.pack("<II", self._checksum, self.size & 0xFFFFFFFF)
-        return struct.pack(">I", self._checksum)

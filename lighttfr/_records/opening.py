@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._errors import CorruptRecordError, Loss, TFRecordError, warn
-from .compression import SYNC_MARKER, Deflater, check_level, choose
+from .compression import choose
+from .deflating import SYNC_MARKER, Deflater, Effort, Level
 from .files import AnyFile, File, OpenFile
 from .outputs import AtomicOutput, LocalOutput
 from .scan import Block, ignore, scan
@@ -29,7 +30,7 @@ def open_sink(
     target: Any,
     mode: str,
     compression: str | None,
-    compression_level: int | None,
+    compression_level: Level | Effort,
     *,
     atomic: bool = False,
     inspect: Inspect | None = None,
@@ -41,7 +42,7 @@ def open_sink(
         raise ValueError(f"mode must be 'w', 'x' or 'a'; got {mode!r}")
     if atomic and mode == "a":
         raise ValueError("mode='a' continues one file in place, so it goes with neither atomic=True nor shards")
-    level = check_level(compression_level)
+    effort = compression_level if isinstance(compression_level, Effort) else Effort.of(compression_level)
     chosen = choose(compression, name_as_text(target) if is_name(target) else None)
     if mode == "a" and chosen and hasattr(target, "write"):
         raise ValueError("appending to a compressed file needs its path, not a file object")
@@ -49,10 +50,10 @@ def open_sink(
     try:
         if mode == "a" and isinstance(output, LocalOutput) and os.path.isfile(output.location):
             is_explicit = str(compression).lower() != "infer"
-            return _continue(output, chosen, is_explicit, level, inspect)
+            return _continue(output, chosen, is_explicit, effort, inspect)
         if mode == "a" and hasattr(target, "seekable") and target.seekable():
             _continue_object(target, output.path, inspect)
-        return Sink(output, Deflater(chosen, level) if chosen else None).start()
+        return Sink(output, Deflater(chosen, effort) if chosen else None).start()
     except BaseException:
         output.discard()
         raise
@@ -89,11 +90,13 @@ def _continue_object(stream: Any, path: str, inspect: Inspect | None) -> None:
     stream.seek(survey.end)
 
 
-def _continue(output: LocalOutput, chosen: str | None, is_explicit: bool, level: int, inspect: Inspect | None) -> Sink:
+def _continue(
+    output: LocalOutput, chosen: str | None, is_explicit: bool, effort: Effort, inspect: Inspect | None
+) -> Sink:
     """Go on in the compression that the file has. `chosen` is for an empty file, unless it `is_explicit`."""
     file = File(output.path, output.location)
     found = file.compression()
-    survey = _survey(file, Deflater(found, level) if found else None, inspect)
+    survey = _survey(file, Deflater(found, effort) if found else None, inspect)
     if survey.end and is_explicit and found != chosen:
         raise TFRecordError(f"this file's compression is {found!r}, so {chosen!r} cannot be appended", path=file.path)
     survey.warn(file.path)
@@ -101,12 +104,12 @@ def _continue(output: LocalOutput, chosen: str | None, is_explicit: bool, level:
         if found and not is_explicit:
             chosen = found
         output.cut(0)
-        return Sink(output, Deflater(chosen, level) if chosen else None, resumable=True).start()
+        return Sink(output, Deflater(chosen, effort) if chosen else None, resumable=True).start()
     position = _flush_point(file, survey.deflater) if survey.deflater else survey.end
     if position is None:
         assert found is not None
-        _rewrite(file, output, Deflater(found, level))
-        return open_sink(output.path, "a", found, level)
+        _rewrite(file, output, Deflater(found, effort))
+        return open_sink(output.path, "a", found, effort)
     output.cut(position)
     return Sink(output, survey.deflater, resumable=True)
 

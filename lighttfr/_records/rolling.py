@@ -22,7 +22,8 @@ from typing import Any
 
 from .._errors import Loss, TFRecordError, list_names, warn
 from .buffer import WriteBuffer
-from .compression import check_level, choose
+from .compression import choose
+from .deflating import Effort
 from .files import File
 from .framing import OVERHEAD, Frames
 from .opening import Inspect, open_sink
@@ -54,11 +55,11 @@ class RollingSink:
     allows_threads = True
     shows_only_on_close = False
 
-    def __init__(self, path: Any, limits: Limits, compression: str | None, level: int | None, inspect: Inspect) -> None:
+    def __init__(self, path: Any, limits: Limits, compression: str | None, effort: Effort, inspect: Inspect) -> None:
         if is_url(path):
             raise TFRecordError("shards roll in a local folder; upload each from on_shard", path=name_as_text(path))
         _, self.path = locate_path(path)
-        self._compression, self._level = choose(compression, self.path), check_level(level)
+        self._compression, self._effort = choose(compression, self.path), effort
         self.folder = ShardFolder(self.path, self._compression)
         self.limits = limits
         self.paths: list[str] = []
@@ -166,7 +167,7 @@ class RollingSink:
 
     def _open_shard(self) -> Sink:
         if self._sink is None:
-            self._sink = open_sink(self.folder.open_path(self.finished), "x", self._compression, self._level)
+            self._sink = open_sink(self.folder.open_path(self.finished), "x", self._compression, self._effort)
             self._deadline = time.monotonic() + self.limits.seconds
         return self._sink
 
@@ -219,7 +220,7 @@ class RollingSink:
         if not records:
             delete(path)
         elif losses:
-            sink = open_sink(path, "w", self._compression, self._level, atomic=True)
+            sink = open_sink(path, "w", self._compression, self._effort, atomic=True)
             sink.copy_and_close(scan(File.local(path), on_loss=ignore))
         return records > 0
 

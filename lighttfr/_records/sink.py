@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
 
 from . import framing
-from .compression import Deflater
+from .deflating import Deflater
 from .framing import Frames
 from .outputs import Output
 from .scan import Block
