@@ -45,6 +45,21 @@ def windows(data: Array, dtype: Any, step: int = 1) -> Array:
     return np.ndarray(((len(data) - item.itemsize) // step + 1,), item, data, strides=(step,))
 
 
+def even_stride(starts: Array) -> int | None:
+    """The distance between these offsets, if they ascend by equal steps."""
+    if len(starts) < 2:
+        return None
+    stride = starts.item(1) - starts.item(0)
+    if stride <= 0 or starts.item(-1) - starts.item(0) != stride * (len(starts) - 1):
+        return None
+    return None if np.count_nonzero(starts[1:] - starts[:-1] != stride) else stride
+
+
+def column_of_items(data: Array, count: int, stride: int, dtype: Any) -> Array:
+    """A view of `count` items, one every `stride` bytes."""
+    return np.ndarray((count,), dtype, data, strides=(stride,))
+
+
 def items_at(data: Array, starts: Array, dtype: Any) -> Array:
     """The `dtype` that starts at each of these bytes, in a new array."""
     item = np.dtype(dtype)

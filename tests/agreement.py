@@ -1,6 +1,8 @@
 """Checks that the vectorised path and the record path read payloads alike. The tests and the fuzzer share it."""
 
 import io
+from contextlib import contextmanager
+from itertools import pairwise
 from unittest import mock
 
 import numpy as np
@@ -9,31 +11,59 @@ from support import assert_same, frame
 import lighttfr
 from lighttfr._bytes import Spans, offsets_of
 from lighttfr._wire import reference
-from lighttfr._wire.decode import BlockLists, decode_block
+from lighttfr._wire.decode import decode_block
+from lighttfr._wire.lists import BlockLists
+from lighttfr._wire.uniform import UniformDecoder
 
 
 def check_lists(payloads):
     """Every record that the vectorised parser accepts has the lists that protobuf finds. Returns how many it took."""
     decoded = decode_block(Spans.of(payloads))
-    records = [{} for _ in payloads]
-    for name, lists in decoded.lists.items():
-        values = lists.values.to_list() if isinstance(lists.values, Spans) else lists.values
-        cuts = offsets_of(lists.counts)
-        for row, start, stop in zip(lists.rows, cuts, cuts[1:], strict=False):
-            records[row][name] = values[start:stop]
-    for name, rows in decoded.kindless.items():
-        for row in rows:
-            records[row][name] = None
+    if uniform := UniformDecoder().decode(Spans.of(payloads), None):
+        assert_same(_features_by_record(uniform, len(payloads)), _features_by_record(decoded, len(payloads)))
+    records = _features_by_record(decoded, len(payloads))
+    steps_by_record = _feature_lists_by_record(decoded, len(payloads))
+    mixed_lists = {key for key, lists in decoded.feature_lists.items() if lists is None}
     for row in np.setdiff1d(np.arange(len(payloads)), decoded.unusual):
         try:
             features, feature_lists = reference.parse(payloads[row])
         except lighttfr.DecodeError:
-            assert decoded.mixed, "only a mixed feature is left unread, and sends every record to protobuf"
+            assert decoded.mixed or mixed_lists, "only a mixed feature is left unread, and sends all to protobuf"
             continue
-        assert not feature_lists
-        actual = {name: records[row][name] for name in sorted(records[row]) if name not in decoded.mixed}
+        actual = {name: stored for name, stored in records[row].items() if name not in decoded.mixed}
         assert_same(actual, {name: features[name] for name in features if name not in decoded.mixed})
+        assert steps_by_record[row].keys() == feature_lists.keys() - mixed_lists
+        for key, steps in steps_by_record[row].items():
+            for step, expected in zip(steps, feature_lists[key], strict=True):
+                # A step with no kind is an empty one.
+                assert_same(step, step[:0] if expected is None else expected)
     return len(payloads) - len(decoded.unusual)
+
+
+def _each_list(lists):
+    values = lists.values.to_list() if isinstance(lists.values, Spans) else lists.values
+    return [values[start:stop] for start, stop in pairwise(offsets_of(lists.counts))]
+
+
+def _features_by_record(decoded, count):
+    records = [{} for _ in range(count)]
+    for name, lists in decoded.lists.items():
+        for row, stored in zip(lists.rows, _each_list(lists), strict=True):
+            records[row][name] = stored
+    for name, rows in decoded.kindless.items():
+        for row in rows:
+            records[row][name] = None
+    return [dict(sorted(record.items())) for record in records]
+
+
+def _feature_lists_by_record(decoded, count):
+    records = [{} for _ in range(count)]
+    for key, lists in decoded.feature_lists.items():
+        if lists is not None:
+            steps = _each_list(lists.steps) if lists.steps else []
+            for row, (start, stop) in zip(lists.rows, pairwise(offsets_of(lists.counts)), strict=True):
+                records[row][key] = steps[start:stop]
+    return records
 
 
 def check_values(payloads, schema=None):
@@ -72,13 +102,18 @@ def _widened_like(actual, value, values_in_all_records):
     return value
 
 
+@contextmanager
 def records_only():
     """A context in which every record counts as unusual, so that nothing is decoded vectorised."""
 
     def all_unusual(payloads, wanted):
         return BlockLists(unusual=np.arange(len(payloads.sizes), dtype=np.int64))
 
-    return mock.patch("lighttfr._read.decoder.decode_block", all_unusual)
+    with (
+        mock.patch("lighttfr._read.decoder.decode_block", all_unusual),
+        mock.patch.object(UniformDecoder, "decode", return_value=None),
+    ):
+        yield
 
 
 def _all_results(payloads, schema):

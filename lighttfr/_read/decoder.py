@@ -16,9 +16,10 @@ from .._errors import DecodeError, Loss, TFRecordError, locate
 from .._records.framing import OVERHEAD
 from .._records.scan import Block, OnLoss
 from .._schema.companions import STEPS, SUFFIXES
-from .._schema.field import Schema, check_present, check_schema, dimension_names, is_required, may_be_absent
+from .._schema.field import UNDECLARED, Schema, check_present, check_schema, dimension_names, is_required, may_be_absent
 from .._wire import reference
 from .._wire.decode import decode_block
+from .._wire.uniform import UniformDecoder
 from .block import read_block
 from .record import read_record
 from .table import DecodedRecord, Table
@@ -32,7 +33,7 @@ class DecodedBlock(NamedTuple):
 
 
 class Decoder:
-    """Decodes payloads as a user's `schema` and `features` options ask. It keeps nothing from one call to the next.
+    """Decodes payloads as a user's `schema` and `features` options ask.
 
     `declared` has the Fields of the features that are read. `requested` has the names that the user asked for: those in
     `features` if that is given, and otherwise those in `schema`.
@@ -46,6 +47,7 @@ class Decoder:
         self.requested = set(self.declared) if self._selected is None else self._selected
         self._required = [name for name, field in self.declared.items() if is_required(field)]
         self._selected_keys = None if self._selected is None else self._keys_for(self._selected)
+        self._uniform = UniformDecoder()
 
     def names_that_must_occur(self) -> set[str]:
         """The requested names that are taken for mistakes if no record has them."""
@@ -89,9 +91,10 @@ class Decoder:
 
     def _decode(self, block: Block, on_loss: OnLoss | None) -> tuple[Table, dict[int, TFRecordError]]:
         """A block's table, and the errors by row, up to the first that cannot be skipped."""
-        lists = decode_block(block.payloads, self._selected_keys)
-        columns, leftover = read_block(lists, self.declared)
-        table = Table(len(block), columns, lists.kindless)
+        payloads, wanted = block.payloads, self._selected_keys
+        lists = self._uniform.decode(payloads, wanted) or decode_block(payloads, wanted)
+        table, leftover = read_block(lists, len(block), self.declared)
+        columns = table.columns
 
         # If a required feature is missing somewhere, the record path is the one to say where.
         usual_records = len(block) - len(lists.unusual)
@@ -135,12 +138,12 @@ class Decoder:
     def _keys_for(self, names: Iterable[str]) -> set[str]:
         """The stored features that are needed to read these: themselves, their companions and their dimensions."""
         keys: set[str] = set()
-        for name in names:
-            keys.add(name)
-            keys.add(name.removesuffix(STEPS))
-            keys.update(name + suffix for suffix in SUFFIXES)
-            if name in self.declared:
-                keys.update(dimension_names(self.declared[name]))
+        for wanted in names:
+            # A feature and a feature list can share a key, and then neither can be read without the other.
+            base = wanted.removesuffix(STEPS)
+            for name in (base, base + STEPS, wanted + STEPS):
+                keys.update([name, *(name + suffix for suffix in SUFFIXES)])
+                keys.update(dimension_names(self.declared.get(name, UNDECLARED)))
         return keys
 
     def _is_selected(self, name: str) -> bool:

@@ -1,7 +1,7 @@
 """One record's lists as values: the companions are folded in, and each value gets its dtype and shape.
 
 This path takes every record, and raises every error about a value, because it knows which record and feature it is at.
-It defines what is right: `block` is a shortcut that must agree with it. Feature lists are read only here.
+It defines what is right: `block` is a shortcut that must agree with it.
 """
 
 import math
@@ -59,7 +59,7 @@ def read_record(record: Record, declared: Schema) -> DecodedRecord:
             if not steps and companions.dtype is None:
                 kindless.add(name)
             else:
-                values[name], types[name] = _read_feature_list(steps, companions, field, record.features)
+                values[name], types[name] = read_feature_list(steps, companions, field, record.features)
     except TFRecordError as error:
         raise locate(error, feature=name) from None
     return decoded
@@ -146,7 +146,7 @@ def _kind_of_steps(steps: list[Stored]) -> Kind:
     return next((kind_of(step) for step in steps if step is not None), Kind.NONE)
 
 
-def _read_feature_list(
+def read_feature_list(
     steps: list[Stored], companions: Companions, field: Field, features: Mapping[str, Stored]
 ) -> tuple[Any, FeatureType]:
     """A feature list as one value with the steps on its first axis, and its type."""

@@ -78,8 +78,10 @@ def to_examples(table: Table, schema: InferredSchema) -> Iterator[dict[str, Any]
 def _example_values(name: str, column: Column, schema: InferredSchema) -> Iterable[Any]:
     """A column's values, one for each of its rows, in the form that the schema calls for."""
     target, data = schema.types.get(name, column.type), column.data
-    if isinstance(data, Ragged) or not needs_conforming(column.type, target):
+    if not needs_conforming(column.type, target):
         return data
+    if isinstance(data, Ragged):
+        return _as_ragged(data, target) if target.sequence else data
     if isinstance(data, list):
         return [conform(value, target) for value in data]
     holds_scalars = data.ndim == 1
@@ -241,7 +243,12 @@ def _join(parts: list[Any], feature_type: FeatureType) -> Any:
 def _as_ragged(data: Any, feature_type: FeatureType) -> Any:
     if isinstance(data, list):
         return ragged.from_rows([conform(value, feature_type) for value in data])
-    return ragged.from_dense(data) if isinstance(data, np.ndarray) else data
+    if isinstance(data, np.ndarray):
+        return ragged.from_dense(data)
+    if feature_type.sequence:
+        # The steps of all rows are conformed as those of one record would be.
+        return ragged.unchecked(conform(data.values, feature_type), data.row_splits)
+    return data
 
 
 def _as_array(data: Any, dtype: np.dtype[Any]) -> Any:

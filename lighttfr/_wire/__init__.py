@@ -6,6 +6,8 @@ Its modules:
     entries          the bytes around a feature's values; with them, one record is written by joining
     encode           a block of records out, vectorised
     reference        one record in, through protobuf
-    decode           a block of records in, vectorised: `spans` opens fields, `heads` parses them, `keys` orders them
+    decode           a block of records in, vectorised: `spans` opens fields, `heads` parses them, `keys` orders them,
+                     `values` gathers what they hold, and `steps` does all that for feature lists
+    uniform          a shortcut for `decode`, where records are equal outside their values
     varint, tensor   integers, and serialized tensors
 """

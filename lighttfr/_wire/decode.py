@@ -1,46 +1,36 @@
-"""A block of Examples as flat lists, read a feature at a time and not a record at a time.
+"""A block of records as flat lists, read a feature at a time and not a record at a time.
 
 1. All records are split into their entries (`spans`).
 2. Each entry gets its key and kind (`heads`).
 3. The entries are ordered by key (`keys`), so that those of one feature lie side by side.
-4. Each feature's values are gathered from all its entries at once.
+4. Each feature's values are gathered from all its entries at once (`values`).
 
-Only the usual form that `entries` shows is understood, in any key order. A record that deviates in any way is left to
-`reference`, which defines what is right. So is a whole block of very few records.
+The feature lists of a SequenceExample go through `steps`. Only the usual form that `entries` shows is understood, in
+any key order. A record that deviates in any way is left to `reference`, which defines what is right. So is a whole
+block of very few and short records.
 """
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from .._bytes import Array, Spans, as_indexes, offsets_of, take
+from .._bytes import Array, Spans, as_indexes, take
 from . import varint
 from .heads import Heads, read_heads
-from .keys import group_by_key
-from .lists import Kind, Lists
-from .spans import FEWEST_RECORDS, FIELD_1, UnusualError, WireSpans
+from .keys import group_by_key, slices_by_key
+from .lists import BlockLists, Kind, Lists
+from .spans import FIELD_1, FIELD_2, UnusualError, WireSpans
+from .steps import read_feature_lists
+from .values import is_one_integer, read_floats, read_lists
 
+# Below both of these, the fixed cost of the NumPy calls is more than protobuf takes.
+_FEWEST_RECORDS, _FEWEST_BYTES = 6, 1 << 18
 # An attempt stops at the first check that some records fail, and the next goes without them.
 _MOST_ATTEMPTS = 6
 # By kind, the most bytes that one value takes.
 _LONGEST_VALUE = np.array([0, np.inf, 4, varint.LONGEST])
-
-
-@dataclass
-class BlockLists:
-    """What was read from a block, and what is left to be read a record at a time."""
-
-    lists: dict[str, Lists] = field(default_factory=dict)
-    # For each name, the records that have it with no kind.
-    kindless: dict[str, Array] = field(default_factory=dict)
-    # Features whose kind differs between records. Their values were not read.
-    mixed: set[str] = field(default_factory=set)
-    # Records that deviate from the usual form. They are in none of the above.
-    unusual: Array = field(default_factory=lambda: np.empty(0, np.int64))
 
 
 class _Entries(NamedTuple):
@@ -61,7 +51,7 @@ def decode_block(payloads: Spans, wanted: Collection[str] | None = None) -> Bloc
     is_usual = np.ones(len(payloads.starts), bool)
     for _ in range(_MOST_ATTEMPTS):
         rows = np.flatnonzero(is_usual)
-        if len(rows) < FEWEST_RECORDS:
+        if len(rows) < _FEWEST_RECORDS and payloads.sizes[rows].sum() < _FEWEST_BYTES:
             break
         starts = payloads.starts[rows]
         try:
@@ -74,22 +64,58 @@ def decode_block(payloads: Spans, wanted: Collection[str] | None = None) -> Bloc
     return BlockLists(unusual=np.arange(len(is_usual)))
 
 
+def locate_values(records: WireSpans) -> dict[str, tuple[int, WireSpans]]:
+    """For Examples that agree on each feature's kind: that kind, and the bodies of its lists, by name."""
+    if (found := _find_entries(records.only_field(FIELD_1), None)) is None:
+        return {}
+    entries, heads = found
+    kinds = _kind_of_each_key(heads).tolist()
+    bodies = _bodies(entries, heads, could_be_scalar=np.zeros(len(kinds), bool))
+    return {heads.names[key]: (kinds[key], bodies.select(part)) for key, part in _slices_by_key(entries, heads)}
+
+
 def _decode(records: WireSpans, wanted: Collection[str] | None) -> BlockLists:
     block = BlockLists()
-    spans, _ = records.only_field(FIELD_1).split_fields()
-    if not len(spans.rows):
+    contexts, list_holders = _split_records(records)
+    if list_holders is not None:
+        block.feature_lists = read_feature_lists(list_holders, wanted)
+    if (found := _find_entries(contexts, wanted)) is None:
         return block
-    head_numbers, heads = read_heads(spans)
-    entries = _Entries(spans, head_numbers)
-    if wanted is not None:
-        entries = _keep_wanted(entries, heads, wanted)
-    entries = _order_by_key(entries, heads)
+    entries, heads = found
     if not heads.kinds.all():
         has_kind = entries.look_up(heads.kinds != Kind.NONE)
         block.kindless = _rows_by_name(entries.select(np.flatnonzero(~has_kind)), heads)
         entries = entries.select(np.flatnonzero(has_kind))
     _read_values(block, entries, heads)
     return block
+
+
+def _split_records(records: WireSpans) -> tuple[WireSpans, WireSpans | None]:
+    """The features of each record, and its feature lists if any record has some. Either may be empty."""
+    data, rows, starts, ends = records.data, records.rows, records.starts, records.ends
+    has_context = (starts < ends) & (records.tags() == FIELD_1)
+    if has_context.all():
+        contexts = records.first_field(None)
+    else:
+        contexts, chosen = WireSpans(data, rows, starts.copy(), starts.copy()), np.flatnonzero(has_context)
+        found = records.select(chosen).first_field(None)
+        contexts.starts[chosen], contexts.ends[chosen] = found.starts, found.ends
+    if np.array_equal(contexts.ends, ends):
+        return contexts, None
+    records.require(contexts.ends <= ends)
+    return contexts, WireSpans(data, rows, contexts.ends, ends).only_field(FIELD_2)
+
+
+def _find_entries(contexts: WireSpans, wanted: Collection[str] | None) -> tuple[_Entries, Heads] | None:
+    """The entries in the order of their keys, and their heads. None if no record has any."""
+    spans = contexts.split_fields()
+    if not len(spans.rows):
+        return None
+    head_numbers, heads = read_heads(spans)
+    entries = _Entries(spans, head_numbers)
+    if wanted is not None:
+        entries = _keep_wanted(entries, heads, wanted)
+    return _order_by_key(entries, heads), heads
 
 
 def _keep_wanted(entries: _Entries, heads: Heads, wanted: Collection[str]) -> _Entries:
@@ -106,9 +132,7 @@ def _order_by_key(entries: _Entries, heads: Heads) -> _Entries:
 
 
 def _slices_by_key(entries: _Entries, heads: Heads) -> list[tuple[int, slice]]:
-    """For entries that are ordered by key: each key that occurs, and where its entries stand."""
-    cuts = entries.look_up(heads.keys).searchsorted(np.arange(len(heads.names) + 1)).tolist()
-    return [(key, slice(start, stop)) for key, (start, stop) in enumerate(pairwise(cuts)) if start < stop]
+    return slices_by_key(entries.look_up(heads.keys), len(heads.names))
 
 
 def _rows_by_name(entries: _Entries, heads: Heads) -> dict[str, Array]:
@@ -124,10 +148,10 @@ def _read_values(block: BlockLists, entries: _Entries, heads: Heads) -> None:
         name, kind = heads.names[key], kinds[key]
         if kind == Kind.NONE:
             block.mixed.add(name)
-        elif is_candidate[key] and (kind != Kind.INT64 or _is_one_integer(bodies, part.start)):
+        elif is_candidate[key] and (kind != Kind.INT64 or is_one_integer(bodies, part.start)):
             scalars[kind][name] = part
         else:
-            block.lists[name] = _read_lists(kind, bodies.select(part))
+            block.lists[name] = read_lists(kind, bodies.select(part))
     for kind, parts in scalars.items():
         block.lists.update(_read_scalars(kind, bodies, parts))
 
@@ -165,19 +189,13 @@ def _bodies(entries: _Entries, heads: Heads, could_be_scalar: Array) -> WireSpan
     return spans
 
 
-def _is_one_integer(bodies: WireSpans, index: int) -> bool:
-    """A look at one body, which spares most lists of small integers a vain attempt to read them as scalars."""
-    all_but_last_byte = bodies.data.data[bodies.starts[index] : bodies.ends[index] - 1]
-    return min(all_but_last_byte, default=varint.MORE) >= varint.MORE
-
-
 def _read_scalars(kind: int, bodies: WireSpans, parts: dict[str, slice]) -> dict[str, Lists]:
     """Features of one kind that seem to be scalars. They are read together, because a table may have a thousand."""
     runs = bodies.select_all(list(parts.values())).as_strings()
     values: Array | Spans = runs
     is_single = None
     if kind == Kind.FLOAT:
-        values = _floats(runs)
+        values = read_floats(runs)
     elif kind == Kind.INT64:
         is_single, values = varint.read_if_single(runs)
         if is_single.all():
@@ -192,40 +210,5 @@ def _read_scalars(kind: int, bodies: WireSpans, parts: dict[str, slice]) -> dict
             own_values = values.select(own) if isinstance(values, Spans) else values[own]
             lists[name] = Lists(bodies.rows[part], ones[own], own_values, are_single=True)
         else:
-            lists[name] = _read_lists(kind, bodies.select(part))
+            lists[name] = read_lists(kind, bodies.select(part))
     return lists
-
-
-def _floats(runs: Spans) -> Array:
-    return runs.join().view("<f4")
-
-
-def _read_lists(kind: int, bodies: WireSpans) -> Lists:
-    if kind == Kind.BYTES:
-        return _read_strings(bodies)
-    runs = bodies.as_strings()
-    if kind == Kind.FLOAT:
-        return Lists(bodies.rows, runs.sizes >> 2, _floats(runs))
-    try:
-        values, values_before_each_run = varint.unpack(runs.join(), offsets_of(runs.sizes))
-    except ValueError:
-        raise UnusualError(bodies.rows) from None
-    return Lists(bodies.rows, np.diff(values_before_each_run), values)
-
-
-def _read_strings(lists: WireSpans) -> Lists:
-    fields, rounds = lists.split_fields()
-    strings = fields.only_field(FIELD_1)
-    counts = np.bincount(as_indexes(fields.rows), minlength=lists.rows[-1] + 1).astype(np.int64, copy=False)
-    if len(rounds) > 1:
-        strings = strings.select(_order_by_record(rounds, counts))
-    return Lists(lists.rows, counts[lists.rows], strings.as_strings())
-
-
-def _order_by_record(rounds: list[Array], counts: Array) -> Array:
-    """For strings that came in rounds, the order that puts those of each record together."""
-    firsts = offsets_of(counts)
-    places = np.concatenate([firsts[rows] + number for number, rows in enumerate(rounds)])
-    order = np.empty(len(places), np.int64)
-    order[places] = np.arange(len(places))
-    return order

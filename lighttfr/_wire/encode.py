@@ -1,12 +1,15 @@
-"""A block of Examples, written a feature at a time.
+"""A block of records, written a feature at a time.
 
 A record is a row of segments. Their sizes add up to the record's, a running sum places the records, and each segment
 is then copied into all records at once. A segment is copied at the width of its longest instance: what a shorter one
 spills is overwritten by the segments after it, or lands in the gap between two records.
+
+The steps of a feature list are made in the same way, as if each were a record, and then form one segment.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +17,7 @@ import numpy as np
 from .._buffers import BufferPool
 from .._bytes import PADDING, Array, Spans, as_indexes, bytes_of, common, items_at, offsets_of, put_items, take
 from . import entries, varint
-from .lists import Constant, Kind, Lists, kind_of
+from .lists import Constant, FeatureLists, Kind, Lists, kind_of
 
 # The gap between two payloads must be at least this wide.
 _MOST_SPILL = 16
@@ -37,53 +40,104 @@ class _Segment:
 class BlockEncoder:
     """The payloads of `count` records with these features. Their `sizes` are known at once; `write` makes them."""
 
-    def __init__(self, count: int, features: list[tuple[str, Lists | Constant]]) -> None:
-        ordered = sorted(features, key=lambda feature: entries.sort_key(feature[0]))
-        segments = [segment for name, lists in ordered if len(lists.rows) for segment in _entry(name, lists)]
-        self._count = count
-        self.sizes = np.zeros(count, np.int64)
-        for segment in segments:
-            self._advance(self.sizes, segment)
-        outer = _by_size(np.arange(count), self.sizes, lambda size: entries.prefix(entries.FIELD_1, size))
-        self.sizes += outer.sizes
-        self._segments = list(_merge([outer, *segments]))
+    def __init__(self, count: int, features: list[tuple[str, Lists | FeatureLists | Constant]]) -> None:
+        context: list[_Segment] = []
+        feature_lists: list[_Segment] = []
+        for name, lists in sorted(features, key=lambda feature: entries.sort_key(feature[0])):
+            if not len(lists.rows):
+                continue
+            if isinstance(lists, FeatureLists):
+                feature_lists += _list_entry(name, lists)
+            else:
+                context += _entry(name, lists)
+        sizes = _total_sizes(count, context)
+        opening = _by_size(np.arange(count), sizes, partial(entries.prefix, entries.FIELD_1))
+        segments = [opening, *context]
+        self.sizes: Array = sizes + opening.sizes
+        if feature_lists:
+            sizes = _total_sizes(count, feature_lists)
+            rows = np.flatnonzero(sizes)
+            opening = _by_size(rows, sizes[rows], partial(entries.prefix, entries.FIELD_2))
+            segments += [opening, *feature_lists]
+            self.sizes += sizes
+            _advance(self.sizes, opening)
+        self._segments = list(_merge(segments))
 
     def write(self, before: int, after: int, buffers: BufferPool) -> tuple[Array, Array]:
         """A buffer in which each payload has this much room around it, and the bounds of these slots."""
         assert before + after >= _MOST_SPILL
         bounds = offsets_of(self.sizes + (before + after))
         data = buffers.borrow(int(bounds[-1]) + PADDING)
-        cursors = bounds[:-1] + before
-        for segment in self._segments:
-            positions = cursors if len(segment.rows) == self._count else cursors[segment.rows]
-            if isinstance(segment.content, Spans):
-                segment.content.scatter(data, positions)
-            elif segment.content.shape[1]:
-                item = f"V{segment.content.shape[1]}"
-                put_items(data, positions, segment.content.view(item).reshape(-1))
-            self._advance(cursors, segment)
+        _copy_segments(self._segments, data, bounds[:-1] + before)
         return data, bounds
 
-    def _advance(self, cursors: Array, segment: _Segment) -> None:
-        if len(segment.rows) == self._count:
-            cursors += segment.sizes
-        else:
-            cursors[segment.rows] += segment.sizes
+
+def encode_steps(steps: Lists) -> tuple[Array, Array | int]:
+    """The steps of feature lists end to end, and the size of each, which is one number if all have the same."""
+    count = len(steps.counts)
+    head, body = _head_and_body(Lists(np.arange(count), steps.counts, steps.values), entries.step_head)
+    if isinstance(body.sizes, int):
+        heads = np.broadcast_to(head.content, (count, len(head.content[0])))
+        matrix = np.concatenate([heads, body.content], axis=1)
+        return matrix.reshape(-1), matrix.shape[1]
+    sizes = body.sizes.astype(np.int64) + head.sizes
+    slots = offsets_of(sizes + _MOST_SPILL)
+    spaced = np.empty(slots[-1], np.uint8)
+    _copy_segments([head, body], spaced, slots[:-1].copy())
+    return Spans(spaced, slots[:-1], sizes).join(), sizes
+
+
+def _copy_segments(segments: list[_Segment], data: Array, cursors: Array) -> None:
+    """Write each record's segments from its cursor on, which moves along."""
+    for segment in segments:
+        positions = cursors if len(segment.rows) == len(cursors) else cursors[segment.rows]
+        if isinstance(segment.content, Spans):
+            segment.content.scatter(data, positions)
+        elif segment.content.shape[1]:
+            item = f"V{segment.content.shape[1]}"
+            put_items(data, positions, segment.content.view(item).reshape(-1))
+        _advance(cursors, segment)
+
+
+def _total_sizes(count: int, segments: list[_Segment]) -> Array:
+    sizes = np.zeros(count, np.int64)
+    for segment in segments:
+        _advance(sizes, segment)
+    return sizes
+
+
+def _advance(cursors: Array, segment: _Segment) -> None:
+    if len(segment.rows) == len(cursors):
+        cursors += segment.sizes
+    else:
+        cursors[segment.rows] += segment.sizes
 
 
 def _entry(name: str, lists: Lists | Constant) -> list[_Segment]:
-    """The segments of one feature: its head, and its values."""
-    rows = lists.rows
+    """The segments of one feature."""
     if isinstance(lists, Constant):
-        return [_constant(rows, entries.entry(name, lists.stored))]
+        return [_constant(lists.rows, entries.entry(name, lists.stored))]
+    return _head_and_body(lists, partial(entries.head, name))
+
+
+def _list_entry(name: str, lists: FeatureLists) -> list[_Segment]:
+    """The segments of one feature list: its head, and all its steps."""
+    assert lists.steps is not None
+    data, step_sizes = encode_steps(lists.steps)
+    sizes = lists.counts * step_sizes if isinstance(step_sizes, int) else _sum_runs(step_sizes, lists.counts)
+    body = _runs(lists.rows, data, sizes)
+    return [_by_size(lists.rows, body.sizes, partial(entries.entry_head, name)), body]
+
+
+def _head_and_body(lists: Lists, make_head: Callable[[Kind, int, bool], bytes]) -> list[_Segment]:
     kind = kind_of(lists.values)
     single_strings = kind is Kind.BYTES and common(lists.counts) == 1
     body = _strings(lists, single_strings) if isinstance(lists.values, Spans) else _numbers(lists, lists.values)
 
     def head(size: int) -> bytes:
-        return entries.head(name, kind, size, single_strings if kind is Kind.BYTES else size > 0)
+        return make_head(kind, size, single_strings if kind is Kind.BYTES else size > 0)
 
-    return [_by_size(rows, body.sizes, head), body]
+    return [_by_size(lists.rows, body.sizes, head), body]
 
 
 def _numbers(lists: Lists, values: Array) -> _Segment:

@@ -38,7 +38,16 @@ def _feature_head(kind: Kind, size: int, one_run: bool) -> bytes:
     return prefix(bytes([kind.tag]), len(run) + size) + run
 
 
-def _entry_head(name: str, value_size: int) -> bytes:
+@lru_cache(maxsize=1 << 12)
+def step_head(kind: Kind, size: int, one_run: bool) -> bytes:
+    """All of a step that comes before its body. The arguments are those of `head`."""
+    inner = _feature_head(kind, size, one_run)
+    return prefix(FIELD_1, len(inner) + size) + inner
+
+
+@lru_cache(maxsize=1 << 14)
+def entry_head(name: str, value_size: int) -> bytes:
+    """All of an entry that comes before its value, which is a Feature or the steps of a feature list."""
     key = name.encode()
     inner = prefix(FIELD_1, len(key)) + key + prefix(FIELD_2, value_size)
     return prefix(FIELD_1, len(inner) + value_size) + inner
@@ -51,7 +60,7 @@ def head(name: str, kind: Kind, size: int, one_run: bool) -> bytes:
     With `one_run` the body is packed numbers or one bytes value. Without, it is empty or `join_strings` made it.
     """
     inner = _feature_head(kind, size, one_run)
-    return _entry_head(name, len(inner) + size) + inner
+    return entry_head(name, len(inner) + size) + inner
 
 
 def join_strings(strings: list[bytes]) -> bytes:
@@ -76,9 +85,9 @@ def entry(name: str, stored: Stored) -> bytes:
 
 def list_entry(name: str, steps: list[Stored]) -> bytes:
     """One feature list of a SequenceExample."""
-    features = []
+    pieces = []
     for step in steps:
         body, one_run = _body(step)
-        features.append(_feature_head(kind_of(step), len(body), one_run) + body)
-    joined = join_strings(features)
-    return _entry_head(name, len(joined)) + joined
+        pieces += [step_head(kind_of(step), len(body), one_run), body]
+    joined = b"".join(pieces)
+    return entry_head(name, len(joined)) + joined

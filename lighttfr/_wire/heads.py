@@ -75,25 +75,41 @@ def _number_heads(entries: WireSpans) -> tuple[Array, Array]:
 
 
 def _parse(entries: WireSpans) -> Heads:
+    keys, features = split_entries(entries)
+    kinds, list_starts, run_starts, is_one_run = open_features(features)
+    names, key_numbers = decode_keys(keys)
+    list_offsets, run_offsets = list_starts - entries.starts, run_starts - entries.starts
+    return Heads(names, key_numbers, kinds, list_offsets, run_offsets, entries.ends - run_starts, is_one_run)
+
+
+def split_entries(entries: WireSpans) -> tuple[WireSpans, WireSpans]:
+    """The key and the value of each entry."""
     keys = entries.only_field(FIELD_1).first_field(FIELD_1)
     is_followed_by_value = keys.ends < entries.ends
     entries.require(is_followed_by_value & (keys.ends - keys.starts <= _LONGEST_KEY))
+    return keys, WireSpans(entries.data, entries.rows, keys.ends, entries.ends).only_field(FIELD_2)
 
-    features = WireSpans(entries.data, entries.rows, keys.ends, entries.ends).only_field(FIELD_2)
+
+class OpenFeatures(NamedTuple):
+    """For each of some `Feature`s: its kind, and where its list and the list's first run start."""
+
+    kinds: Array
+    list_starts: Array
+    run_starts: Array
+    is_one_run: Array
+
+
+def open_features(features: WireSpans) -> OpenFeatures:
     has_kind = features.starts < features.ends
     kinds = take(_KIND_OF_TAG, features.tags()) * has_kind
-    entries.require((kinds != Kind.NONE) == has_kind)
+    features.require((kinds != Kind.NONE) == has_kind)
 
     lists = features.only_field(None)
     run_starts, is_one_run = _first_runs(lists)
-    run_sizes = lists.ends - run_starts
     # Only strings may come in several runs. Numbers are packed into one, or there are none.
-    entries.require(is_one_run | (lists.starts == lists.ends) | (kinds == Kind.BYTES))
-    entries.require((kinds != Kind.FLOAT) | (run_sizes & 3 == 0))
-
-    names, key_numbers = _decode_keys(keys)
-    list_offsets, run_offsets = lists.starts - entries.starts, run_starts - entries.starts
-    return Heads(names, key_numbers, kinds, list_offsets, run_offsets, run_sizes, is_one_run)
+    features.require(is_one_run | (lists.starts == lists.ends) | (kinds == Kind.BYTES))
+    features.require((kinds != Kind.FLOAT) | ((lists.ends - run_starts) & 3 == 0))
+    return OpenFeatures(kinds, lists.starts, run_starts, is_one_run)
 
 
 def _first_runs(lists: WireSpans) -> tuple[Array, Array]:
@@ -106,7 +122,7 @@ def _first_runs(lists: WireSpans) -> tuple[Array, Array]:
     return starts, is_only
 
 
-def _decode_keys(keys: WireSpans) -> tuple[list[str], Array]:
+def decode_keys(keys: WireSpans) -> tuple[list[str], Array]:
     """The distinct keys as names, and for each key the number of its name."""
     strings = keys.as_strings()
     numbers, representatives = number_distinct(strings)

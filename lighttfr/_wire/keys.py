@@ -4,6 +4,8 @@
 need no sort. Every hash match is then compared exactly, so a collision costs time and never gives a wrong answer.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from .._bytes import Array, Spans, take
@@ -84,3 +86,9 @@ def group_by_key(keys: Array, rows: Array) -> tuple[Array | None, Array]:
     ordered = cells[order]
     shared_cells = ordered[1:][ordered[1:] == ordered[:-1]]
     return order, shared_cells % width
+
+
+def slices_by_key(ordered_keys: Array, key_count: int) -> list[tuple[int, slice]]:
+    """For entries that are ordered by key: each key that occurs, and where its entries stand."""
+    cuts = ordered_keys.searchsorted(np.arange(key_count + 1)).tolist()
+    return [(key, slice(start, stop)) for key, (start, stop) in enumerate(pairwise(cuts)) if start < stop]

@@ -3,7 +3,7 @@
 These types are all that passes between the wire format and the layers above it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
@@ -60,8 +60,35 @@ class Lists:
 
 
 @dataclass(slots=True)
+class FeatureLists:
+    """One feature list of a block: record `rows[i]` has `counts[i]` of the `steps`. Rows ascend.
+
+    `steps` has a row for each step, and is None if there are none. Its own `rows` mean nothing.
+    """
+
+    rows: Array
+    counts: Array
+    steps: Lists | None
+
+
+@dataclass(slots=True)
 class Constant:
     """A feature that is the same in all these records."""
 
     rows: Array
     stored: Stored
+
+
+@dataclass
+class BlockLists:
+    """What was read from a block, and what is left to be read a record at a time."""
+
+    lists: dict[str, Lists] = field(default_factory=dict)
+    # For each name, the records that have it with no kind.
+    kindless: dict[str, Array] = field(default_factory=dict)
+    # Features whose kind differs between records. Their values were not read.
+    mixed: set[str] = field(default_factory=set)
+    # None stands for a feature list whose steps differ in kind.
+    feature_lists: dict[str, FeatureLists | None] = field(default_factory=dict)
+    # Records that deviate from the usual form. They are in none of the above.
+    unusual: Array = field(default_factory=lambda: np.empty(0, np.int64))

@@ -10,16 +10,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._bytes import Array, Spans, take
+from .._bytes import Array, Spans, as_indexes, take
+from . import varint
 from .varint import MORE
 
 FIELD_1 = 0x0A
 FIELD_2 = 0x12
 
-# Below this many records, the fixed cost of the NumPy calls is more than protobuf takes.
-FEWEST_RECORDS = 6
-# A few records that have far more fields than the others are not worth this many rounds.
-_MOST_ROUNDS_FOR_FEW = 64
+# For fewer cursors than this, a Python loop is quicker than the NumPy calls of a round.
+_FEWEST_IN_LOCK_STEP = 48
 # Protobuf accepts lengths of up to five bytes.
 _LAST_LENGTH_SHIFT = 28
 
@@ -94,27 +93,18 @@ class WireSpans:
         self.require(content.ends == self.ends)
         return content
 
-    def split_fields(self) -> tuple["WireSpans", list[Array]]:
-        """All fields of all spans, each with its tag, which is not checked.
-
-        They come in rounds: the first field of each span, then the second of each, and so on. Also returns, for each
-        round, the records that had a field in it.
-        """
+    def split_fields(self) -> "WireSpans":
+        """All fields of all spans, each with its tag, which is not checked. Those of one span keep their order."""
         first_length_bytes = self.data[1:]
         rows, cursors, limits = self.rows, self.starts, self.ends
-        nothing = rows[:0]
-        rounds, starts, ends = [nothing], [nothing], [nothing]
+        rounds, starts, ends = [], [], []
         while True:
             is_unfinished = cursors < limits
             if np.count_nonzero(is_unfinished) < len(rows):
                 WireSpans(self.data, rows, cursors, limits).require(cursors <= limits)
-                rows, cursors, limits = (array.compress(is_unfinished) for array in (rows, cursors, limits))
-            if not len(rows):
-                # One allocation for all three, which the allocator can hand out again for the next block.
-                joined = np.concatenate([*rounds, *starts, *ends], dtype=np.int64).reshape(3, -1)
-                return WireSpans(self.data, *joined), rounds[1:]
-            if len(rows) < FEWEST_RECORDS and len(rounds) > _MOST_ROUNDS_FOR_FEW:
-                raise UnusualError(rows)
+                rows, cursors, limits = rows[is_unfinished], cursors[is_unfinished], limits[is_unfinished]
+            if len(rows) < _FEWEST_IN_LOCK_STEP:
+                break
             rounds.append(rows)
             starts.append(cursors)
             lengths = take(first_length_bytes, cursors)
@@ -125,3 +115,51 @@ class WireSpans:
             else:
                 cursors = WireSpans(self.data, rows, cursors, limits).first_field(None).ends
             ends.append(cursors)
+        rest = WireSpans(self.data, rows, cursors, limits)._split_one_by_one()
+        # One allocation for all three, which the allocator can hand out again for the next block.
+        joined = np.concatenate([*rounds, rest.rows, *starts, rest.starts, *ends, rest.ends], dtype=np.int64)
+        return WireSpans(self.data, *joined.reshape(3, -1))
+
+    def split_in_order(self) -> tuple["WireSpans", Array]:
+        """`split_fields` with the fields of each span side by side, and how many each span has."""
+        count = len(self.rows)
+        try:
+            fields = WireSpans(self.data, np.arange(count, dtype=np.int64), self.starts, self.ends).split_fields()
+        except UnusualError as error:
+            raise UnusualError(self.rows[error.rows]) from None
+        # NumPy sorts 16-bit keys without comparing them.
+        order = np.argsort(fields.rows.astype(np.min_scalar_type(count)), kind="stable")
+        counts = np.bincount(as_indexes(fields.rows), minlength=count).astype(np.int64, copy=False)
+        rows = np.repeat(self.rows, as_indexes(counts))
+        return WireSpans(self.data, rows, take(fields.starts, order), take(fields.ends, order)), counts
+
+    def _split_one_by_one(self) -> "WireSpans":
+        view = self.data.data
+        counts, starts, ends = [], [], []
+        is_sound = np.ones(len(self.rows), bool)
+        for index, (start, end) in enumerate(zip(self.starts.tolist(), self.ends.tolist(), strict=True)):
+            bounds = _field_bounds(view, start, end)
+            is_sound[index] = bounds[-1] == end
+            counts.append(len(bounds) - 1)
+            starts += bounds[:-1]
+            ends += bounds[1:]
+        self.require(is_sound)
+        rows = np.repeat(self.rows, np.array(counts, np.intp))
+        return WireSpans(self.data, rows, np.array(starts, np.int64), np.array(ends, np.int64))
+
+
+def _field_bounds(data: memoryview, position: int, end: int) -> list[int]:
+    """Where the fields from `position` on start, and then where the last one ends, which should be at `end`."""
+    bounds = [position]
+    while position < end:
+        length = data[position + 1]
+        if length < MORE:
+            position += length + 2
+        else:
+            try:
+                length, content = varint.decode(data, position + 1)
+            except ValueError:
+                break
+            position = content + length
+        bounds.append(position)
+    return bounds

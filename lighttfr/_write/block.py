@@ -7,6 +7,7 @@ A block that does not suit this goes through the record encoder, which gives the
 that is refused, because only a record at a time can the error say which record it was.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -17,10 +18,14 @@ from .._buffers import BufferPool
 from .._bytes import Array, offsets_of
 from .._errors import SchemaError, TFRecordError, locate
 from .._records.framing import FOOTER, HEADER, MAX_RECORD_SIZE, Frames, seal
+from .._schema import ragged
+from .._schema.companions import STEPS
+from .._schema.field import Shape
+from .._schema.ragged import Ragged
 from .._schema.values import Value
 from .._wire.encode import BlockEncoder
 from .inputs import as_columns, stack
-from .lists import BlockFeatures, store_column
+from .lists import BlockFeatures, store_column, store_step_column
 from .plan import FeaturePlan, WritePlanner
 from .record import RecordEncoder
 
@@ -32,6 +37,8 @@ _ENTRY_OVERHEAD = 20
 # Vectorising gains nothing for records from this size, which grows with their features, or for fewer than this count.
 _LARGE_RECORD, _LARGE_RECORD_A_FEATURE = 1 << 15, 64
 _FEWEST_RECORDS = 8
+# A column of feature lists may have steps of this many shapes.
+_MOST_GROUPS = 16
 
 
 class Batch:
@@ -97,25 +104,24 @@ class Batch:
         if not self._suits_vectorising(start, stop):
             return None
         features: BlockFeatures = []
-        plans = []
+        plans: dict[str, FeaturePlan] = {}
         in_every_record = []
         try:
             for name, column in self._columns.items():
                 rows, data = column.cut(start, stop)
                 if not len(rows):
                     continue
-                stored = self._store_feature(name, rows, data)
-                if stored is None:
-                    return None
-                plan, lists = stored
-                plans.append((name, plan))
-                features += lists
+                for own_rows, value in _stack_alike(rows, data):
+                    stored = None if value is None else self._store_feature(name, own_rows, value)
+                    if stored is None or plans.setdefault(name, stored[0]) != stored[0]:
+                        return None
+                    features += stored[1]
                 if len(rows) == stop - start:
                     in_every_record.append(name)
             self._planner.check_required(in_every_record)
         except SchemaError:
             return None
-        self._planner.commit(plans)
+        self._planner.commit(plans.items())
         return features
 
     def _suits_vectorising(self, start: int, stop: int) -> bool:
@@ -125,18 +131,34 @@ class Batch:
         large_record = _LARGE_RECORD + _LARGE_RECORD_A_FEATURE * len(self._columns)
         return self._sizes.between(start, stop) < large_record * count
 
-    def _store_feature(
-        self, name: str, rows: Array, data: Value | list[Value]
-    ) -> tuple[FeaturePlan, BlockFeatures] | None:
-        """One feature's plan and lists. None if its values are unlike, have no kind or are feature lists."""
-        value = stack(data) if isinstance(data, list) else data
-        if value is None:
-            return None
+    def _store_feature(self, name: str, rows: Array, value: Value) -> tuple[FeaturePlan, BlockFeatures] | None:
+        """One feature's plan and lists. None if it has no kind, or has to be stored a record at a time."""
         plan = self._planner.plan(name, value.dtype, value.data.shape[1:], value.sequence)
-        if plan is None or plan.sequence:
+        if plan is None:
             return None
-        lists = store_column(name, rows, plan.cast(value).data, plan, partial(self._planner.warn_of_overflow, name))
+        data, on_overflow = plan.cast(value).data, partial(self._planner.warn_of_overflow, name)
+        if not plan.sequence:
+            lists = store_column(name, rows, data, plan, on_overflow)
+        elif (list_name := self._list_name(name)) is not None:
+            steps = data if isinstance(data, Ragged) else ragged.from_dense(data)
+            lists = store_step_column(name, list_name, rows, steps, plan, on_overflow)
+        else:
+            return None
         return None if lists is None else (plan, lists)
+
+    def _list_name(self, name: str) -> str | None:
+        """The key of a feature list, or None if that differs between records. See `RecordEncoder._list_name`."""
+        base = name.removesuffix(STEPS)
+        if base == name or base not in self._columns:
+            return name
+        other = self._columns[base]
+        is_plain_everywhere = other.rows is None and not self._is_feature_list(base)
+        return base if is_plain_everywhere else None
+
+    def _is_feature_list(self, name: str) -> bool:
+        data = self._columns[name].data
+        values = data[:1] if isinstance(data, list) else [data]
+        return self._planner.is_sequence(name) or any(value.sequence for value in values)
 
     def _encode_one_by_one(self, start: int, stop: int) -> Iterator[bytes]:
         columns = [column.values(start, stop) for column in self._columns.values()]
@@ -146,6 +168,26 @@ class Batch:
             except TFRecordError as error:
                 raise locate(error, index=index) from None
             yield payload
+
+
+def _stack_alike(rows: Array, data: Value | list[Value]) -> list[tuple[Array, Value | None]]:
+    """A column's values joined into one, with their rows. None stands for values that are too unlike for that.
+
+    Feature lists are joined by the shape of their steps, which is what their `x:shape` says.
+    """
+    if not isinstance(data, list):
+        return [(rows, data)]
+    if not any(value.sequence for value in data):
+        return [(rows, stack(data))]
+    groups: dict[tuple[str | None, Shape], list[int]] = defaultdict(list)
+    for position, value in enumerate(data):
+        groups[value.dtype, value.data.shape[1:]].append(position)
+    if len(groups) > _MOST_GROUPS or not all(value.data.shape for value in data):
+        return [(rows, None)]
+    return [
+        (rows[positions], Value(dtype, ragged.from_rows([data[position].data for position in positions]), True))
+        for (dtype, _), positions in groups.items()
+    ]
 
 
 class _SizeEstimate:

@@ -1,7 +1,8 @@
 """Values, stored by their plan, as the flat lists of an Example and their companions.
 
-`store_value` and `store_steps` do this for one record, and `store_column` for all the rows of a block at once. They
-are side by side because they must give the same lists. Values have been cast to the plan's dtype before they get here.
+`store_value` and `store_steps` do this for one record, and `store_column` and `store_step_column` for all the rows of
+a block at once. They are side by side because they must give the same lists. Values have been cast to the plan's dtype
+before they get here.
 """
 
 import math
@@ -16,13 +17,13 @@ from .._schema.companions import DTYPE, FLOAT64, SHAPE, UNEVEN
 from .._schema.field import Shape
 from .._schema.ragged import Nested, Ragged
 from .._wire import tensor
-from .._wire.lists import Constant, Kind, Lists, Stored
+from .._wire.lists import Constant, FeatureLists, Kind, Lists, Stored
 from .plan import FeaturePlan
 
 # Called when a finite value becomes inf in a float list.
 OnOverflow = Callable[[], None]
 # The features of a block, by name.
-BlockFeatures = list[tuple[str, Lists | Constant]]
+BlockFeatures = list[tuple[str, Lists | FeatureLists | Constant]]
 
 
 def could_pass_for_tensor(data: Nested, sequence: bool) -> bool:
@@ -98,20 +99,81 @@ def store_column(
     name: str, rows: Array, data: Nested, plan: FeaturePlan, on_overflow: OnOverflow
 ) -> BlockFeatures | None:
     """The lists and companions for a value in each of `rows`, or None if they have to be stored a record at a time."""
-    features = _column_companions(name, rows, data, plan)
+    stored = _store_rows(rows, data, plan, on_overflow, row_splits=None)
+    if stored is None:
+        return None
+    lists, float64 = stored
+    features: BlockFeatures = [(name, lists), *_column_companions(name, rows, data, plan)]
+    if float64 is not None:
+        features.append((name + FLOAT64, _one_string_each(rows, float64)))
+    if marks_false_tensors(plan):
+        # Only a record's sole string can pass for a tensor.
+        alone = np.flatnonzero(lists.counts == 1)
+        marked = alone[_pass_for_tensors(lists, offsets_of(lists.counts)[alone])]
+        features.append((name + DTYPE, Constant(rows[marked], [b"bytes"])))
+    return features
+
+
+def store_step_column(
+    name: str, list_name: str, rows: Array, data: Ragged, plan: FeaturePlan, on_overflow: OnOverflow
+) -> BlockFeatures | None:
+    """`store_column` for feature lists, which are stored under `list_name`. The rows of `data` are their steps."""
+    stored = store_all_steps(data, plan, on_overflow)
+    if stored is None:
+        return None
+    steps, float64 = stored
+    counts = np.diff(data.row_splits)
+    features: BlockFeatures = [(list_name, FeatureLists(rows, counts, steps))]
+    if float64 is not None:
+        features.append((name + FLOAT64, _one_string_each(rows, float64)))
+    if marks_false_tensors(plan):
+        first_strings = offsets_of(steps.counts)[data.row_splits]
+        if len(_pass_for_tensors(steps, first_strings[:-1][np.diff(first_strings) > 0])):
+            return None
+    # Which companions a list has depends on whether it has no step, one, or more.
+    for length in (0, 1, 2):
+        chosen = np.flatnonzero(np.minimum(counts, 2) == length)
+        constants = constant_companions(name, plan, (length, *data.shape[2:]))
+        for key, constant in constants.items():
+            if key == name + SHAPE and length == 2:
+                features.append((key, _shapes_with_lengths(rows[chosen], counts[chosen], np.asarray(constant))))
+            else:
+                features.append((key, Constant(rows[chosen], constant)))
+    return features
+
+
+def store_all_steps(data: Ragged, plan: FeaturePlan, on_overflow: OnOverflow) -> tuple[Lists, Spans | None] | None:
+    """The list of each step in these rows, and each row's `x:float64` if the plan has one. None as for a column."""
+    steps = data.values
+    if not len(steps):
+        return None
+    return _store_rows(np.arange(len(steps)), steps, plan, on_overflow, data.row_splits)
+
+
+def _store_rows(
+    rows: Array, data: Nested, plan: FeaturePlan, on_overflow: OnOverflow, row_splits: Array | None
+) -> tuple[Lists, Spans | None] | None:
+    """A list for each row of `data`, and an `x:float64` for each row, or for each group that `row_splits` gives."""
     flat = ragged.leaves(data)
     if plan.encoding == "tensor":
         if isinstance(data, Ragged) or data.dtype == object:
             return None
-        features.append((name, _one_string_each(rows, _tensors(data, plan.dtype))))
-    elif plan.encoding == "raw":
-        strings = Spans.packed(bytes_of(flat), _counts(data, flat.nbytes))
-        features.append((name, _one_string_each(rows, strings)))
-    elif plan.kind is Kind.BYTES:
-        features += _text_column(name, rows, data, plan)
-    else:
-        features += _number_column(name, rows, data, plan, on_overflow)
-    return features
+        return _one_string_each(rows, _tensors(data, plan.dtype)), None
+    if plan.encoding == "raw":
+        return _one_string_each(rows, Spans.packed(bytes_of(flat), _counts(data, flat.nbytes))), None
+    if plan.kind is Kind.BYTES:
+        return Lists(rows, _counts(data, flat.size), Spans.of(flat.reshape(-1).tolist())), None
+
+    reals = numbers.real_values(flat, plan.dtype)
+    counts = _counts(data, len(reals))
+    if not plan.has_float64:
+        return Lists(rows, counts, _number_list(reals, plan, on_overflow)), None
+    singles, corrections, unfit = _split_doubles(reals, on_overflow)
+    grouped_counts = counts if row_splits is None else np.diff(offsets_of(counts)[row_splits])
+    float64 = Spans.packed(bytes_of(corrections), 4 * grouped_counts)
+    if unfit is not None:
+        float64 = _with_whole_doubles(float64, reals, grouped_counts, unfit)
+    return Lists(rows, counts, singles), float64
 
 
 def _number_list(reals: Array, plan: FeaturePlan, on_overflow: OnOverflow) -> Array:
@@ -153,31 +215,13 @@ def _tensors(data: Array, dtype: str) -> Spans:
     return Spans.packed(tensors.reshape(-1), np.full(len(data), tensors.shape[1], np.int64))
 
 
-def _text_column(name: str, rows: Array, data: Nested, plan: FeaturePlan) -> BlockFeatures:
-    flat = ragged.leaves(data)
-    strings = Spans.of(flat.reshape(-1).tolist())
-    counts = _counts(data, flat.size)
-    features: BlockFeatures = [(name, Lists(rows, counts, strings))]
-    if marks_false_tensors(plan):
-        # Only a record's sole string can pass for a tensor, and only those that start like one are parsed.
-        alone = np.flatnonzero(counts == 1)
-        positions = offsets_of(counts)[alone]
-        suspects = np.flatnonzero(tensor.start_like_tensors(strings.select(positions)))
-        marked = [alone[n] for n in suspects if tensor.parse_exact(flat.flat[positions[n]]) is not None]
-        features.append((name + DTYPE, Constant(rows[marked], [b"bytes"])))
-    return features
-
-
-def _number_column(name: str, rows: Array, data: Nested, plan: FeaturePlan, on_overflow: OnOverflow) -> BlockFeatures:
-    reals = numbers.real_values(ragged.leaves(data), plan.dtype)
-    counts = _counts(data, len(reals))
-    if not plan.has_float64:
-        return [(name, Lists(rows, counts, _number_list(reals, plan, on_overflow)))]
-    singles, corrections, unfit = _split_doubles(reals, on_overflow)
-    float64 = Spans.packed(bytes_of(corrections), 4 * counts)
-    if unfit is not None:
-        float64 = _with_whole_doubles(float64, reals, counts, unfit)
-    return [(name, Lists(rows, counts, singles)), (name + FLOAT64, _one_string_each(rows, float64))]
+def _pass_for_tensors(lists: Lists, positions: Array) -> list[int]:
+    """Which of the strings at these positions a reader would take for tensors. Only likely ones are parsed."""
+    assert isinstance(lists.values, Spans)
+    strings = lists.values.select(positions)
+    suspects = np.flatnonzero(tensor.start_like_tensors(strings))
+    found = zip(suspects.tolist(), strings.select(suspects).views(), strict=True)
+    return [number for number, string in found if tensor.parse_exact(bytes(string)) is not None]
 
 
 def _with_whole_doubles(corrections: Spans, doubles: Array, counts: Array, unfit: Array) -> Spans:
@@ -207,6 +251,11 @@ def _ragged_shapes(rows: Array, data: Ragged) -> Lists | Constant:
     if not inner:
         # A 1-D value needs a shape only if it would otherwise be read as a scalar.
         return Constant(rows[lengths == 1], np.ones(1, np.int64))
-    shapes = np.tile(np.array((0, *inner), np.int64), (len(rows), 1))
+    return _shapes_with_lengths(rows, lengths, np.array((0, *inner), np.int64))
+
+
+def _shapes_with_lengths(rows: Array, lengths: Array, shape: Array) -> Lists:
+    """An `x:shape` for each row: this one, with the row's length as its first dimension."""
+    shapes = np.tile(shape, (len(rows), 1))
     shapes[:, 0] = lengths
-    return Lists(rows, np.full(len(rows), shapes.shape[1], np.int64), shapes.reshape(-1))
+    return Lists(rows, np.full(len(rows), len(shape), np.int64), shapes.reshape(-1))

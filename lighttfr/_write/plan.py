@@ -129,7 +129,11 @@ class WritePlanner:
         for name, lists in decoded.lists.items():
             if name not in self.committed:
                 self._commit(name, kind_of(lists.values), _dtype_in_block(name, decoded.lists), False)
-        rows = np.arange(len(block)) if decoded.mixed else decoded.unusual
+        rows = np.arange(len(block))
+        if not decoded.mixed and None not in decoded.feature_lists.values():
+            # One record with steps shows what a feature list is.
+            with_steps = [lists.rows[lists.counts > 0][:1] for lists in filter(None, decoded.feature_lists.values())]
+            rows = np.unique(np.concatenate([decoded.unusual, *with_steps]))
         for row, payload in zip(rows.tolist(), block.payloads.select(rows).views(), strict=True):
             try:
                 features, feature_lists = reference.parse(payload)

@@ -23,11 +23,13 @@ import numpy as np
 
 from .._errors import TFRecordError, locate
 from .._records.framing import check_size
-from .._schema import numbers
+from .._schema import numbers, ragged
 from .._schema.companions import FLOAT64, STEPS
 from .._schema.dtypes import NON_NUMERIC_KINDS
+from .._schema.ragged import Nested
 from .._schema.values import Value, as_value
 from .._wire import entries, varint
+from .._wire.encode import encode_steps
 from .._wire.entries import FIELD_1, FIELD_2, prefix
 from .._wire.lists import Kind
 from .._wire.tensor import START as _TENSOR_START
@@ -45,6 +47,7 @@ _ARRAY = np.ndarray
 _MOST_LAYOUTS = 2048
 _MOST_PACKERS = 1 << 14
 _MOST_HEADS = 256
+_FEWEST_STEPS_TO_VECTORISE = 24
 # Put before a sort key, these order the context before the feature lists.
 _IN_CONTEXT, _IN_LISTS = b"0", b"1"
 
@@ -287,14 +290,27 @@ def _pack(name: str, list_name: str, plan: FeaturePlan, on_overflow: lists.OnOve
     if type(given) is not Value and lists.could_pass_for_tensor(data, False):
         raise _NeedsConversionError
     if plan.sequence:
-        steps, float64 = lists.store_steps(data, plan, on_overflow)
-        entry = entries.list_entry(list_name, steps)
+        entry, float64 = _pack_feature_list(list_name, data, plan, on_overflow)
     else:
         stored, float64 = lists.store_value(np.asarray(data), plan, on_overflow)
         entry = entries.entry(name, stored)
     if float64 is None:
         return (entry,)
     return entry, entries.entry(name + FLOAT64, [float64])
+
+
+def _pack_feature_list(
+    name: str, data: Nested, plan: FeaturePlan, on_overflow: lists.OnOverflow
+) -> tuple[bytes, bytes | None]:
+    """A feature list's entry, and the content of its `x:float64`. Many steps are encoded vectorised."""
+    if len(data) >= _FEWEST_STEPS_TO_VECTORISE:
+        one_row = ragged.unchecked(data, np.array([0, len(data)], np.int64))
+        if stored := lists.store_all_steps(one_row, plan, on_overflow):
+            step_lists, corrections = stored
+            body = encode_steps(step_lists)[0].tobytes()
+            return entries.entry_head(name, len(body)) + body, None if corrections is None else corrections.to_list()[0]
+    steps, float64 = lists.store_steps(data, plan, on_overflow)
+    return entries.list_entry(name, steps), float64
 
 
 class _Heads(dict[int, bytes]):
