@@ -13,6 +13,7 @@ import numpy as np
 
 from ._bytes import Array
 from ._errors import TFRecordError, locate
+from ._read.layouts import Layouts
 from ._read.results import to_columns, to_example, to_examples
 from ._read.schema import SAMPLE_RECORDS, ResultForm, SchemaTracker
 from ._records.downloads import RemoteFile
@@ -45,6 +46,9 @@ class Dataset:
         False uses none.
     """
 
+    # A subclass with a decoder of its own has none.
+    _layouts: Layouts | None = None
+
     def __init__(
         self,
         source: Source,
@@ -56,6 +60,7 @@ class Dataset:
         storage_options: StorageOptions | None = None,
     ) -> None:
         self._tracker = SchemaTracker(schema, features)
+        self._layouts = Layouts(self._tracker)
         self._storage_options = storage_options
         files = resolve(source, storage_options)
         indexes: list[NamedFile] | bool
@@ -87,11 +92,15 @@ class Dataset:
         return to_columns(tables, tracker.schema)
 
     def __getitems__(self, indexes: Sequence[int]) -> list[dict[str, Any]]:
-        """Several examples at once. PyTorch's DataLoader and Grain call this."""
+        """Several examples at once. PyTorch's DataLoader calls this."""
         numbers = self._record_numbers(indexes)
         if len(numbers) < _FEWEST_FOR_A_TABLE:
             return list(map(self._decode, numbers.tolist(), self._records.read_many(numbers)))
         return list(self._examples(self._records.blocks(numbers)))
+
+    def _getitems(self, indexes: Sequence[int]) -> list[dict[str, Any]]:
+        """Grain's name for `__getitems__`."""
+        return self.__getitems__(indexes)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return only_in_this_process(self._examples(self._records.scan()))
@@ -146,12 +155,17 @@ class Dataset:
         return self._decode(number, self._records.read(number))
 
     def _decode(self, number: int, payload: bytes) -> dict[str, Any]:
+        layouts = self._layouts
+        if layouts and (example := layouts.read_if_known(payload)):
+            return example
         try:
             record = self._tracker.decoder.record(payload)
         except TFRecordError as error:
             raise locate(error, **self._records.place(number)) from None
         tracker = self._sampled_tracker()
         tracker.widen_to_record(record)
+        if layouts:
+            layouts.learn(payload)
         return to_example(record, tracker.schema)
 
     def _examples(self, blocks: Iterable[Block]) -> Iterator[dict[str, Any]]:

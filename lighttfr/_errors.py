@@ -141,10 +141,15 @@ def list_names(names: Iterable[str], most: int = 50) -> str:
     return ", ".join(map(repr, ordered[:most])) + more or "none"
 
 
+# What to install, where that is not called as the module is.
+_PACKAGES = {"PIL": "pillow", "absl": "absl-py", "fsspec": '"fsspec[http]"', "ray": '"ray[data]"'}
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional package, or say what to install."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        advice = f'this needs {module.partition(".")[0]}, which failed to import: pip install "lighttfr[{extra}]"'
+        name = module.partition(".")[0]
+        advice = f"this needs {name}, which failed to import: pip install {_PACKAGES.get(name, name)}"
         raise ImportError(advice, name=module) from error

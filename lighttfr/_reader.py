@@ -15,9 +15,11 @@ from ._read.decoder import DecodedBlock
 from ._read.results import to_batches, to_columns, to_examples
 from ._read.schema import ResultForm, SchemaTracker
 from ._record_reader import BlockReader
+from ._records.background import check_workers
 from ._records.forks import only_in_this_process
+from ._records.joining import join_small
 from ._records.parts import Piece
-from ._records.scan import ignore
+from ._records.scan import Block, OnLoss, ignore
 from ._records.sources import Source
 from ._records.urls import StorageOptions
 from ._schema.field import Field, Schema
@@ -33,6 +35,7 @@ class Reader(BlockReader):
     on_error: "raise", or "skip" to step over damaged and undecodable records, warn, and list them in `losses`.
     max_record_size: lowers the limit of 2 GiB.
     storage_options: for the fsspec file system of a URL, such as its credentials.
+    workers: the number of threads that inflate or download files, and on free-threaded Python that decode.
     """
 
     def __init__(
@@ -45,9 +48,10 @@ class Reader(BlockReader):
         on_error: str = "raise",
         max_record_size: int | None = None,
         storage_options: StorageOptions | None = None,
+        workers: int = 1,
     ) -> None:
-        self._tracker = SchemaTracker(schema, features)
-        super().__init__(source, part, on_error, max_record_size, storage_options)
+        self._tracker = SchemaTracker(schema, features, check_workers(workers))
+        super().__init__(source, part, on_error, max_record_size, storage_options, workers)
 
     @property
     def schema(self) -> dict[str, Field]:
@@ -73,12 +77,17 @@ class Reader(BlockReader):
 
     def _decoded_blocks(self, results: ResultForm, batch_size: int = 1) -> Iterator[DecodedBlock]:
         """One pass over this reader's records."""
-        blocks, on_loss = self._start_pass(batch_size)
+        blocks, on_loss = self._start_decoding_pass(batch_size)
         if self._part is None and not self._tracker.has_sample:
-            yield from self._tracker.read_from_start(blocks, on_loss, results)
+            yield from self._tracker.read_from_start(blocks, on_loss, results, batch_size)
         else:
             self._ensure_sample()
-            yield from self._tracker.read(blocks, on_loss, results)
+            yield from self._tracker.read(blocks, on_loss, results, batch_size)
+
+    def _start_decoding_pass(self, batch_size: int = 1) -> tuple[Iterator[Block], OnLoss | None]:
+        blocks, on_loss = self._start_pass(batch_size)
+        # Joining reads ahead, which would report losses out of order.
+        return blocks if on_loss else join_small(blocks), on_loss
 
     def _ensure_sample(self) -> None:
         """Sample the start of the whole source, even for a part, so that all parts begin with the same schema."""
@@ -97,6 +106,6 @@ class Reader(BlockReader):
 def load(source: Source, **options: Any) -> dict[str, Any]:
     """All records of a source as a dict of columns. Takes the options of `Reader`, and infers from every record."""
     reader = Reader(source, **options)
-    blocks, on_loss = reader._start_pass()
+    blocks, on_loss = reader._start_decoding_pass()
     tables = reader._tracker.read_all_as_sample(blocks, on_loss)
     return to_columns(tables, reader._tracker.schema)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from ._errors import Loss, warn
 from ._records import parts
-from ._records.background import map_concurrently
+from ._records.background import check_workers, map_concurrently
 from ._records.files import AnyFile, are_concurrent
 from ._records.forks import only_in_this_process
 from ._records.framing import size_limit
@@ -37,6 +37,7 @@ class BlockReader:
         on_error: str,
         max_record_size: int | None,
         storage_options: StorageOptions | None,
+        workers: int = 1,
     ) -> None:
         if on_error not in ("raise", "skip"):
             raise ValueError(f"on_error must be 'raise' or 'skip'; got {on_error!r}")
@@ -44,6 +45,7 @@ class BlockReader:
             raise ValueError(f"part must be (i, n) with 0 <= i < n; got {part!r}")
         self._skipping = on_error == "skip"
         self._limit = size_limit(max_record_size)
+        self._workers = check_workers(workers)
         self._files = resolve(source, storage_options)
         self._part: list[parts.Piece] | None = None
         if part is not None:
@@ -160,6 +162,7 @@ class RecordReader(BlockReader):
     on_error: "raise", or "skip" to step over damage, warn, and list it in `losses`.
     max_record_size: lowers the limit of 2 GiB.
     storage_options: for the fsspec file system of a URL, such as its credentials.
+    workers: the number of threads that inflate or download files.
     """
 
     def __init__(
@@ -170,8 +173,9 @@ class RecordReader(BlockReader):
         on_error: str = "raise",
         max_record_size: int | None = None,
         storage_options: StorageOptions | None = None,
+        workers: int = 1,
     ) -> None:
-        super().__init__(source, part, on_error, max_record_size, storage_options)
+        super().__init__(source, part, on_error, max_record_size, storage_options, workers)
 
     def __iter__(self) -> Iterator[bytes]:
         blocks, _ = self._start_pass()

@@ -5,6 +5,7 @@ frames them and gets them to the file. A record is encoded in full before the bu
 nothing.
 """
 
+import sys
 import threading
 import weakref
 from collections.abc import Mapping
@@ -18,7 +19,7 @@ from ._records.opening import open_sink
 from ._records.sources import Target
 from ._records.urls import StorageOptions
 from ._schema.field import Schema
-from ._write.encoder import Encoder
+from ._write.encoder import Encoder, warn_of_unused_names
 
 _Self = TypeVar("_Self", bound="BaseWriter")
 
@@ -142,6 +143,14 @@ class ExampleWriter(BaseWriter):
             except TFRecordError as error:
                 raise locate(error, path=self._buffer.path) from None
             self._buffer.write_all(encoded)
+
+    def close(self) -> None:
+        """Finish the file, and warn if the schema has a name that no record had. Closing again does nothing."""
+        # While an exception is on its way, the records that have the name may just not have come.
+        is_orderly_end = not (self.closed or self._buffer.is_disowned or sys.exc_info()[0])
+        super().close()
+        if is_orderly_end:
+            warn_of_unused_names(self._encoder.unused_names(), self._buffer.path)
 
 
 class Writer(ExampleWriter):

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._bytes import Array
 from .._errors import DecodeError, Loss, TFRecordError, locate
+from .._records.background import has_gil, map_ahead
 from .._records.framing import OVERHEAD
 from .._records.scan import Block, OnLoss
 from .._schema.companions import STEPS, SUFFIXES
@@ -31,6 +32,12 @@ class DecodedBlock(NamedTuple):
     block: Block
     table: Table
 
+    def cut(self, start: int, stop: int) -> "DecodedBlock":
+        """A range of the records, for a batch."""
+        if (start, stop) == (0, self.table.size):
+            return self
+        return DecodedBlock(self.block.select(slice(start, stop)), self.table.cut(start, stop))
+
 
 class Decoder:
     """Decodes payloads as a user's `schema` and `features` options ask.
@@ -39,7 +46,7 @@ class Decoder:
     `features` if that is given, and otherwise those in `schema`.
     """
 
-    def __init__(self, schema: Schema | None, features: Iterable[str] | None) -> None:
+    def __init__(self, schema: Schema | None, features: Iterable[str] | None, workers: int = 1) -> None:
         if isinstance(features, str):
             features = [features]
         self._selected = None if features is None else set(features)
@@ -48,6 +55,7 @@ class Decoder:
         self._required = [name for name, field in self.declared.items() if is_required(field)]
         self._selected_keys = None if self._selected is None else self._keys_for(self._selected)
         self._uniform = UniformDecoder()
+        self._workers = workers
 
     def names_that_must_occur(self) -> set[str]:
         """The requested names that are taken for mistakes if no record has them."""
@@ -64,13 +72,24 @@ class Decoder:
             record.kindless.intersection_update(self._selected)
         return record
 
+    def tables_of(self, blocks: Iterable[Block], on_loss: OnLoss | None) -> Iterator[DecodedBlock]:
+        """`tables` for each block in turn. Without the GIL, the workers decode several at once."""
+        # Under the GIL threads would only take turns. Losses are reported in order, so skipping reads nothing ahead.
+        workers = 1 if has_gil() or on_loss else self._workers
+        for block, decoded in map_ahead(lambda block: (block, self._decode(block, on_loss)), blocks, workers):
+            yield from self._good_tables(block, *decoded, on_loss)
+
     def tables(self, block: Block, on_loss: OnLoss | None = None) -> Iterator[DecodedBlock]:
         """The good records of a block with their table, if there are any.
 
         With `on_loss`, a record that cannot be decoded is reported to it and left out. Any other bad record is raised
         as an error, after the records before it have been given.
         """
-        table, errors = self._decode(block, on_loss)
+        return self._good_tables(block, *self._decode(block, on_loss), on_loss)
+
+    def _good_tables(
+        self, block: Block, table: Table, errors: dict[int, TFRecordError], on_loss: OnLoss | None
+    ) -> Iterator[DecodedBlock]:
         if not errors:
             yield DecodedBlock(block, table)
             return

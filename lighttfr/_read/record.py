@@ -36,7 +36,7 @@ def read_record(record: Record, declared: Schema) -> DecodedRecord:
     """The values of all features and feature lists of a record."""
     features = dict(record.features)
     feature_lists = {name_of_feature_list(key, features): steps for key, steps in record.feature_lists.items()}
-    companions_of = _take_companions(features, feature_lists)
+    companions_of = take_companions(features, feature_lists)
     decoded = DecodedRecord({}, {}, set())
     values, types, kindless = decoded
     try:
@@ -52,7 +52,7 @@ def read_record(record: Record, declared: Schema) -> DecodedRecord:
             if not len(stored) and empty_means_missing(kind_of(stored), companions, field, record.features):
                 kindless.add(name)
             else:
-                values[name], types[name] = _read_feature(stored, companions, field, record.features)
+                values[name], types[name] = read_feature(stored, companions, field, record.features)
 
         for name, steps in feature_lists.items():
             companions, field = companions_of.get(name, NO_COMPANIONS), declared.get(name, UNDECLARED)
@@ -65,7 +65,7 @@ def read_record(record: Record, declared: Schema) -> DecodedRecord:
     return decoded
 
 
-def _take_companions(features: dict[str, Stored], feature_lists: Mapping[str, list[Stored]]) -> dict[str, Companions]:
+def take_companions(features: dict[str, Stored], feature_lists: Mapping[str, list[Stored]]) -> dict[str, Companions]:
     """Remove the valid companions from `features`, and return them by the name of the feature that they describe."""
     companions_of: dict[str, Companions] = {}
     for key in [key for key in features if key.endswith(SUFFIXES)]:
@@ -85,7 +85,7 @@ def _take_companions(features: dict[str, Stored], feature_lists: Mapping[str, li
     return companions_of
 
 
-def _read_feature(
+def read_feature(
     stored: Array | list[bytes], companions: Companions, field: Field, features: Mapping[str, Stored]
 ) -> tuple[Any, FeatureType]:
     """One feature's value and type. `features` is the whole record, which may hold dimensions of the Field's shape."""

@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -48,10 +48,12 @@ class InferredSchema:
     """The declared schema plus the types seen so far. It widens as records are read, and never narrows.
 
     `types` has each feature that some record had, and `with_default` the names whose Field has a default.
+    `widenings` counts the changes to `types`.
     """
 
     def __init__(self, declared: Schema, requested: Collection[str]) -> None:
         self.types: dict[str, FeatureType] = {}
+        self.widenings = 0
         self.with_default = {name for name, field in declared.items() if field.default is not None}
         self._declared = declared
         self._requested = requested
@@ -114,16 +116,25 @@ class InferredSchema:
                 return False
         return self.types.keys() - record.types.keys() <= self._sometimes_missing
 
-    def covers(self, table: Table) -> bool:
-        """Whether widening to this table would change nothing."""
+    def rows_that_widen(self, table: Table) -> list[int] | None:
+        """The rows at which a feature first goes missing or first occurs. None if a type widens too, at some row."""
+        rows = []
+        new_names = table.columns.keys() - self.types.keys()
+        if new_names and len(self.types) < self._most_names:
+            if len(self.types) + len(new_names) > self._most_names or not self._has_seen_records:
+                return None
+            for name in new_names:
+                column = table.columns[name]
+                has_stand_ins = name in table.kindless or name in self.with_default
+                # In an array, the first record has the type of all.
+                if has_stand_ins or not isinstance(column.data, np.ndarray):
+                    return None
+                rows.append(column.rows.item(0))
         for name, column in table.columns.items():
             known = self.types.get(name)
-            if known is None:
-                if len(self.types) < self._most_names:
-                    return False
-            elif merge(known, column.type) != known:
-                return False
-        return not self._newly_missing(table)
+            if known is not None and known != column.type and merge(known, column.type) != known:
+                return None
+        return rows + [_first_gap(table, name) for name in self._newly_missing(table)]
 
     def widen(self, table: Table, results: ResultForm | None = None) -> None:
         """Widen to cover a table. With `results`, warn once for each feature whose results change their type."""
@@ -132,13 +143,11 @@ class InferredSchema:
             if known is None:
                 self._add_name(name, column.type)
                 continue
-            widened = self.types[name] = merge(known, column.type)
-            if (
-                widened != known
-                and results
-                and name not in self._warned_of
-                and _changes_results(known, widened, results)
-            ):
+            if known == column.type or (widened := merge(known, column.type)) == known:
+                continue
+            self.types[name] = widened
+            self.widenings += 1
+            if results and name not in self._warned_of and _changes_results(known, widened, results):
                 self._warn_of_widening(name, known)
         self._sometimes_missing.update(self._newly_missing(table))
         if table.size:
@@ -151,6 +160,7 @@ class InferredSchema:
     def _add_name(self, name: str, feature_type: FeatureType) -> None:
         if len(self.types) < self._most_names:
             self.types[name] = feature_type
+            self.widenings += 1
             if self._has_seen_records:
                 self._sometimes_missing.add(name)
 
@@ -182,6 +192,14 @@ class InferredSchema:
             advice = f"declare schema={{{name!r}: {field!r}}}"
         change = f"feature {name!r} was {before.dtype} of shape {before.shape} so far, and is wider from here on"
         warn(f"{change}. To have one type throughout, {advice}", WideningWarning)
+
+
+def _first_gap(table: Table, name: str) -> int:
+    """The first row that lacks this feature."""
+    if name not in table.columns:
+        return 0
+    rows = table.columns[name].rows
+    return int(np.count_nonzero(rows == np.arange(len(rows))))
 
 
 def _changes_results(before: FeatureType, after: FeatureType, results: ResultForm) -> bool:
@@ -225,8 +243,8 @@ class SchemaTracker:
     taking the next, which may widen it further.
     """
 
-    def __init__(self, schema: Schema | None, features: Iterable[str] | None) -> None:
-        self.decoder = Decoder(schema, features)
+    def __init__(self, schema: Schema | None, features: Iterable[str] | None, workers: int = 1) -> None:
+        self.decoder = Decoder(schema, features, workers)
         self.schema = self._new_schema()
         self.has_sample = False
 
@@ -243,16 +261,17 @@ class SchemaTracker:
         self._adopt(sample.schema)
 
     def read_from_start(
-        self, blocks: Iterator[Block], on_loss: OnLoss | None, results: ResultForm
+        self, blocks: Iterator[Block], on_loss: OnLoss | None, results: ResultForm, batch_size: int = 1
     ) -> Iterator[DecodedBlock]:
         """`sample` and then `read`, without reading or decoding the sample twice."""
         sample = self._take_sample(blocks, on_loss)
         self._adopt(sample.schema)
+        sampled = sum(decoded.table.size for decoded in sample.waiting)
         while sample.waiting:
             yield sample.waiting.popleft()
         if sample.error:
             raise sample.error
-        yield from self.read(chain(sample.rest_of_block, blocks), on_loss, results)
+        yield from self.read(chain(sample.rest_of_block, blocks), on_loss, results, batch_size, sampled)
 
     def read_live(self, blocks: Iterator[Block], results: ResultForm) -> Iterator[DecodedBlock]:
         """`read_from_start` for records that are still being written, where a whole sample cannot be waited for."""
@@ -281,16 +300,27 @@ class SchemaTracker:
         self.has_sample = True
         return record
 
-    def read(self, blocks: Iterable[Block], on_loss: OnLoss | None, results: ResultForm) -> Iterator[DecodedBlock]:
-        """The tables of these blocks, cut so that the schema widens at the very record that contradicts it."""
-        for block in blocks:
-            for decoded in self.decoder.tables(block, on_loss):
-                if decoded.table.size == 1 or self.schema.covers(decoded.table):
-                    self.schema.widen(decoded.table, results)
-                    yield decoded
-                else:
-                    # A table does not say which record made its types wider, so that one is found by bisection.
-                    yield from self.read(_halves(decoded.block), None, results)
+    def read(
+        self, blocks: Iterable[Block], on_loss: OnLoss | None, results: ResultForm, batch_size: int = 1, done: int = 0
+    ) -> Iterator[DecodedBlock]:
+        """The tables of these blocks, cut so that the schema widens with the very result that contradicts it.
+
+        For columns, a result is a batch of `batch_size` records, of which `done` came before these blocks.
+        """
+        for decoded in self.decoder.tables_of(blocks, on_loss):
+            size = decoded.table.size
+            rows = self.schema.rows_that_widen(decoded.table) if size > 1 else []
+            if rows is None:
+                # A table does not say which record made its types wider, so that one is found by bisection.
+                yield from self.read(_halves(decoded.block), None, results, batch_size, done)
+            else:
+                # An example is the same whatever other records lack, but a batch is not.
+                cuts = {max(0, row - (done + row) % batch_size) for row in rows if results is ResultForm.COLUMNS}
+                for start, stop in pairwise(sorted({0, *cuts, size})):
+                    piece = decoded.cut(start, stop)
+                    self.schema.widen(piece.table, results)
+                    yield piece
+            done += size
 
     def read_for_one_batch(self, blocks: Iterable[Block]) -> list[Table]:
         """The tables of blocks that make one dict of columns, in which it does not matter which record widens."""
@@ -371,12 +401,11 @@ class _Sample:
 
     def decode(self, blocks: Iterable[Block], on_loss: OnLoss | None) -> Iterator[DecodedBlock]:
         """Decode these blocks as part of the sample, which widens the schema without a warning."""
-        for block in blocks:
-            for decoded in self._decoder.tables(block, on_loss):
-                self.schema.widen(decoded.table)
-                self._records += decoded.table.size
-                self._tick_off_names(decoded)
-                yield decoded
+        for decoded in self._decoder.tables_of(blocks, on_loss):
+            self.schema.widen(decoded.table)
+            self._records += decoded.table.size
+            self._tick_off_names(decoded)
+            yield decoded
 
     def end(self) -> None:
         """Close the sample. If it was read to its end, a requested name that it lacks is most likely misspelt."""

@@ -1,6 +1,7 @@
 """Waiting for several things at once. Inflating and downloading free the GIL, so they overlap with other work."""
 
 import operator
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -63,6 +64,10 @@ def check_workers(workers: int) -> int:
     if isinstance(workers, bool) or operator.index(workers) < 0:
         raise ValueError(f"workers is a number of threads, such as 2; got {workers!r}")
     return max(1, operator.index(workers))
+
+
+def has_gil() -> bool:
+    return bool(getattr(sys, "_is_gil_enabled", lambda: True)())
 
 
 def map_ahead(

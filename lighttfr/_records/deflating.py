@@ -65,7 +65,7 @@ class Deflater:
     def __init__(self, compression: str, effort: Effort) -> None:
         self._gzip = compression == "gzip"
         self._effort = effort
-        self._compressor = _ThreadedCompressor(effort) if effort.workers > 1 else effort.new_compressor()
+        self._compressor: Any = _ThreadedCompressor(effort) if effort.workers > 1 else effort.new_compressor()
         library = effort.library()
         self._update_checksum: Callable[[Any, int], int] = library.crc32 if self._gzip else library.adler32
         self._checksum = 0 if self._gzip else 1

@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 from .._errors import TFRecordError, changed_error
@@ -140,6 +141,17 @@ class File:
         """The options say how it will be read, which matters only in a store."""
         return _open_local(self)
 
+    def read_if_small(self, most: int) -> bytes | None:
+        """All bytes of a pinned file of up to `most`, in the fewest calls. None if it is larger or was touched."""
+        version = self.version
+        if version is None or version.size > most or version.ends is not None:
+            return None
+        with io.FileIO(self.location) as stream:
+            content = stream.read(version.size)
+            now = os.fstat(stream.fileno())
+        is_untouched = (now.st_size, now.st_mtime_ns) == (len(content), version.modified)
+        return content if is_untouched and len(content) == version.size else None
+
     def can_seek(self) -> bool:
         return True
 
@@ -176,6 +188,11 @@ class _WatchedFile(io.FileIO):
         data = read_at(self.fileno(), start, size)
         self._watch.check()
         return data
+
+    def read_ranges(self, starts: list[int], sizes: list[int]) -> list[bytes]:
+        pieces = list(map(read_at, repeat(self.fileno()), starts, sizes))
+        self._watch.check()
+        return pieces
 
     def readinto(self, target: Any) -> int:
         count = super().readinto(memoryview(target)[: max(0, self.version.size - self.tell())])

@@ -188,6 +188,12 @@ def all_intact(data: Array, bounds: Array) -> bool:
     return intact
 
 
+def are_frames(data: Array, bounds: Array) -> bool:
+    """`all_intact` for bounds that do not come from the frames' own lengths."""
+    lengths = items_at(data, bounds[:-1], "<i8")
+    return np.array_equal(lengths, np.diff(bounds) - OVERHEAD) and all_intact(data, bounds)
+
+
 def intact_prefix(data: Array, start: int, stop: int, limit: int) -> Array:
     """The bounds of the frames before the first that is damaged, too large or not whole, checked one by one."""
     view, bounds = data.data, [start]

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._bytes import Array, Spans, offsets_of
+from .._bytes import PADDING, Array, Spans, common, offsets_of
 from .._errors import CorruptRecordError, TFRecordError, locate
 from . import framing
 from .background import map_concurrently
@@ -85,6 +85,7 @@ class RandomAccess:
         self._is_remote = any(file.is_remote for file in self.files)
         self.bounds = self._find_all_bounds(indexes)
         self._firsts = [0, *accumulate(len(bounds) - 1 for bounds in self.bounds)]
+        self._first_numbers = np.array(self._firsts, np.int64)
         inflated = sum(int(bounds[-1]) for bounds, kind in zip(self.bounds, self._compressions, strict=True) if kind)
         self._spacing = max(_CLOSEST_CHECKPOINTS, inflated // _MOST_CHECKPOINTS)
         self._checkpoints: dict[tuple[int, int], Inflater] = {}
@@ -143,14 +144,54 @@ class RandomAccess:
 
     def blocks(self, numbers: Array) -> Iterator[Block]:
         """These records, in this order."""
+        if self._is_remote or any(self._compressions):
+            return self._blocks_of_payloads(numbers)
+        return self._blocks_of_frames(numbers)
+
+    def _blocks_of_payloads(self, numbers: Array) -> Iterator[Block]:
+        """All are read first, so that each file is gone through once, forwards."""
         payloads = self.read_many(numbers)
-        offsets = offsets_of(np.fromiter(map(len, payloads), np.int64, len(payloads)))
-        first = 0
-        while first < len(numbers):
-            last = min(int(np.searchsorted(offsets, offsets[first] + BLOCK_SIZE)), len(numbers))
-            yield _Gathered(Spans.of(payloads[first:last]), "", numbers[first:last], None, self)
-            payloads[first:last] = [b""] * (last - first)
-            first = last
+        for part in _runs_of_block_size(np.fromiter(map(len, payloads), np.int64, len(payloads))):
+            yield _Gathered(Spans.of(payloads[part]), "", numbers[part], None, self)
+            payloads[part] = [b""] * (part.stop - part.start)
+
+    def _blocks_of_frames(self, numbers: Array) -> Iterator[Block]:
+        """For plain local files: a call to read each frame, and one pass over all their checksums."""
+        files = np.searchsorted(self._first_numbers, numbers, "right") - 1
+        starts, ends = np.empty((2, len(numbers)), np.int64)
+        for file, places in _places_by_file(files):
+            indexes = numbers[places] - self._firsts[file]
+            starts[places], ends[places] = self.bounds[file][indexes], self.bounds[file][indexes + 1]
+        sizes = ends - starts
+        for part in _runs_of_block_size(sizes):
+            payloads = self._read_frames(files[part], starts[part], sizes[part])
+            if payloads is None:
+                # Reading them one by one says which is at fault.
+                payloads = Spans.of(self.read_many(numbers[part]))
+            yield _Gathered(payloads, "", numbers[part], None, self)
+
+    def _read_frames(self, files: Array, starts: Array, sizes: Array) -> Spans | None:
+        """The payloads of these frames, or None unless all are sound."""
+        if sizes.max() - OVERHEAD > self._limit or sizes.min() < OVERHEAD:
+            return None
+        # Frames that follow each other in their file are read together.
+        is_first_of_run = np.ones(len(starts), bool)
+        is_first_of_run[1:] = (starts[1:] != (starts + sizes)[:-1]) | (files[1:] != files[:-1])
+        firsts, bounds = np.flatnonzero(is_first_of_run), offsets_of(sizes)
+        run_starts, run_sizes = starts[firsts], np.diff(bounds[firsts], append=bounds[-1])
+        runs = np.empty(len(firsts), object)
+        for file, places in _places_by_file(files[firsts]):
+            handle = self._take_handle(file)
+            try:
+                pieces = handle.stream.read_ranges(run_starts[places].tolist(), run_sizes[places].tolist())
+            except TFRecordError:
+                return None
+            self._give_back(file, handle)
+            runs[places] = np.fromiter(pieces, object, len(pieces))
+        data = np.frombuffer(bytearray().join([*runs.tolist(), bytes(PADDING)]), np.uint8)
+        if len(data) != bounds[-1] + PADDING or not framing.are_frames(data, bounds):
+            return None
+        return Spans(data, bounds[:-1] + HEADER, sizes - OVERHEAD)
 
     def _find(self, number: int) -> tuple[int, int]:
         file = bisect_right(self._firsts, number) - 1
@@ -215,21 +256,27 @@ class RandomAccess:
         return payloads
 
     def _read_bytes(self, file: int, start: int, size: int) -> bytes:
-        if self._process != os.getpid():
-            # An inherited file shares its position with the parent.
-            self._handles, self._process = {}, os.getpid()
-        # Taking a handle out of the dict is what makes it this thread's. There is no lock for a fork to inherit.
-        handles = self._handles
-        handle = handles.pop(file, None) or _Handle(self.files[file].open(seeking=True))
+        handle = self._take_handle(file)
         if compression := self._compressions[file]:
             data = self._inflate(handle, file, compression, start, size)
         else:
             data = read_range(handle.stream, start, size)
+        self._give_back(file, handle)
+        return data
+
+    def _take_handle(self, file: int) -> _Handle:
+        """Taking a handle out of the dict is what makes it this thread's. There is no lock for a fork to inherit."""
+        if self._process != os.getpid():
+            # An inherited file shares its position with the parent.
+            self._handles, self._process = {}, os.getpid()
+        return self._handles.pop(file, None) or _Handle(self.files[file].open(seeking=True))
+
+    def _give_back(self, file: int, handle: _Handle) -> None:
+        handles = self._handles
         handles[file] = handle
         if len(handles) > _MOST_OPEN_FILES:
             for oldest in list(handles)[:-_MOST_OPEN_FILES]:
                 handles.pop(oldest, None)
-        return data
 
     def _inflate(self, handle: _Handle, file: int, compression: str, start: int, size: int) -> bytes:
         """Inflate from the nearest checkpoint or the last read, and leave checkpoints on the way."""
@@ -266,6 +313,25 @@ class RandomAccess:
             weakref.finalize(self, _remove_own, copy.name, os.getpid())
             shutil.copyfileobj(source, copy)
         return File(file.path, copy.name, is_copy=True)
+
+
+def _runs_of_block_size(sizes: Array) -> Iterator[slice]:
+    """Records of these sizes, cut into runs that each make a block."""
+    offsets, first = offsets_of(sizes), 0
+    while first < len(sizes):
+        stop = min(int(offsets.searchsorted(offsets[first] + BLOCK_SIZE)), len(sizes))
+        yield slice(first, stop)
+        first = stop
+
+
+def _places_by_file(files: Array) -> Iterator[tuple[int, Array | slice]]:
+    """Each file that occurs, and where."""
+    if (only := common(files)) is not None:
+        yield only, slice(None)
+    elif len(files):
+        order = np.argsort(files, kind="stable")
+        for places in np.split(order, np.flatnonzero(np.diff(files[order])) + 1):
+            yield files.item(places.item(0)), places
 
 
 def _payload_in(frame: bytes, expected_size: int) -> bytes:

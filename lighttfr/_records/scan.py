@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._buffers import BufferPool
-from .._bytes import Array, Spans
+from .._bytes import PADDING, Array, Spans
 from .._errors import CorruptRecordError, FileChangedError, Loss, TFRecordError, TruncatedRecordError, locate
 from . import framing
 from .background import read_ahead
@@ -30,6 +30,7 @@ _FEWEST_RECORDS = 512
 _MOST_RECORDS = 16_384
 _LARGEST_BLOCK = 4 * BLOCK_SIZE
 _LARGEST_ALIGNED_BLOCK = 2 * _LARGEST_BLOCK
+_SMALL_FILE, _MOST_RECORDS_OF_A_SMALL_FILE = 1 << 18, 100
 
 _ADVICE = "; on_error='skip' or `lighttfr repair` keeps every intact record"
 _OTHER_FORMATS = {
@@ -96,11 +97,31 @@ def scan(
     """
     reached = start
     try:
-        for block in _scan(file.pinned(thorough=False), limit, on_loss, start, end, multiple, buffers):
+        file = file.pinned(thorough=False)
+        if isinstance(file, File) and (start, end) == (0, None) and (whole := _scan_if_small(file, limit)):
+            yield whole
+            return
+        for block in _scan(file, limit, on_loss, start, end, multiple, buffers):
             reached = block.end
             yield block
     except GONE_OR_CHANGED as error:
         lose_rest(file, reached, end, error, on_loss)
+
+
+def _scan_if_small(file: File, limit: int) -> Block | None:
+    """A small, plain and intact file as one block. For a few records, setting up a scanner is most of the work."""
+    content = file.read_if_small(_SMALL_FILE)
+    if content is None or len(content) < OVERHEAD or (length := framing.read_length(content)) is None:
+        return None
+    if (length + OVERHEAD) * _MOST_RECORDS_OF_A_SMALL_FILE < len(content):
+        return None
+    data = np.frombuffer(content + bytes(PADDING), np.uint8)
+    bounds = framing.intact_prefix(data, 0, len(content), limit)
+    if bounds.item(-1) < len(content):
+        return None
+    offsets = bounds[:-1]
+    payloads = Spans(data, offsets + HEADER, bounds[1:] - offsets - OVERHEAD)
+    return Block(payloads, file.path, offsets, np.arange(len(offsets), dtype=np.int64))
 
 
 def lose_rest(file: AnyFile, start: int, end: int | None, error: Exception, on_loss: OnLoss | None) -> None:

@@ -7,6 +7,8 @@ the record's `x:float64` has the doubles themselves.
 """
 
 import struct
+from collections.abc import Callable
+from operator import sub
 
 import numpy as np
 
@@ -20,7 +22,8 @@ from .companions import DTYPE, FLOAT64
 # TensorFlow flushes float32 values below this to zero, so a correction to them would mean nothing there.
 _SMALLEST_NORMAL = 2.0**-126
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
-_SINGLE, _DOUBLE, _CORRECTION = struct.Struct("<f"), struct.Struct("<d"), struct.Struct("<i")
+# The top byte of a double is its sign and most of its exponent. These stand for sizes from 2^-111 up to 2^113.
+_USUAL_TOP_BYTES = bytes([*range(0x39, 0x47), *range(0xB9, 0xC7)])
 
 
 def real_values(array: Array, dtype: str) -> Array:
@@ -85,14 +88,27 @@ def split_doubles(doubles: Array) -> tuple[Array, Array, Array | None]:
     return singles, corrections, (corrections != differences) | is_tiny
 
 
-def split_float(value: float) -> tuple[bytes, bytes] | None:
-    """The usual case of `split_doubles` for one Python float, as bytes and without NumPy. None for any other case."""
-    if not (_SMALLEST_NORMAL <= abs(value) <= _LARGEST_SINGLE or value == 0):
-        return None
-    single = _SINGLE.pack(value)
-    widened = _DOUBLE.pack(_SINGLE.unpack(single)[0])
-    correction = int.from_bytes(_DOUBLE.pack(value), "little") - int.from_bytes(widened, "little")
-    return single, _CORRECTION.pack(correction)
+def splitter_of_few(count: int) -> Callable[[bytes], tuple[bytes, bytes] | None]:
+    """The usual case of `split_doubles` as a function of the bytes of `count` doubles, which gives None for any other.
+
+    It needs no NumPy, whose fixed cost is more than all of this for a few values.
+    """
+    as_singles, as_doubles, as_bits, as_corrections = (struct.Struct(f"<{count}{code}") for code in "fdqi")
+
+    def split(doubles: bytes) -> tuple[bytes, bytes] | None:
+        values = as_doubles.unpack(doubles)
+        has_only_usual_exponents = not doubles[7::8].translate(None, _USUAL_TOP_BYTES)
+        if not (has_only_usual_exponents or all(map(_is_usual, values))):
+            return None
+        singles = as_singles.pack(*values)
+        widened = as_doubles.pack(*as_singles.unpack(singles))
+        return singles, as_corrections.pack(*map(sub, as_bits.unpack(doubles), as_bits.unpack(widened)))
+
+    return split
+
+
+def _is_usual(value: float) -> bool:
+    return _SMALLEST_NORMAL <= abs(value) <= _LARGEST_SINGLE or value == 0
 
 
 def _bit_differences(doubles: Array, singles: Array) -> Array:

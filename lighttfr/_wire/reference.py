@@ -9,6 +9,7 @@ import numpy as np
 from .._bytes import Array
 from .._errors import DecodeError
 from . import varint
+from .entries import FIELD_1, prefix
 from .lists import Record, Stored
 
 _NOT_AN_EXAMPLE = "the payload is not an Example or a SequenceExample; RecordReader reads any payload as bytes"
@@ -70,6 +71,26 @@ def parse(payload: bytes | memoryview, wanted: Collection[str] | None = None) ->
     if not _has_values(features, feature_lists) and message.ByteSize() != len(payload):
         raise DecodeError(_NOT_AN_EXAMPLE)
     return record
+
+
+def parse_integers(run: bytes) -> Array:
+    """The values of an int64 list, from its packed bytes."""
+    if run.isascii():
+        # No byte says "more follows".
+        return np.frombuffer(run, np.uint8).astype(np.int64)
+    return _integers(_parse_list("Int64List", prefix(FIELD_1, len(run)) + run))
+
+
+def parse_strings(bytes_list: bytes) -> list[bytes]:
+    strings: list[bytes] = _parse_list("BytesList", bytes_list).value[:]
+    return strings
+
+
+def _parse_list(message: str, data: bytes) -> Any:
+    try:
+        return message_of_bits(message).FromString(data)
+    except _protobuf()[1]:
+        raise DecodeError(_NOT_AN_EXAMPLE) from None
 
 
 def _has_values(features: Any, feature_lists: Any) -> bool:

@@ -17,6 +17,9 @@ MORE = 0x80
 
 _U64 = np.uint64
 _SMALL = [bytes([value]) for value in range(128)]
+# By the size of a varint, the bits that say "more follows".
+_MORE_BITS = [int.from_bytes(bytes([MORE]) * (size - 1), "little") for size in range(LONGEST + 2)]
+_ALL_MORE_BITS = _MORE_BITS[-1]
 _PADDING = np.zeros(PADDING, np.uint8)
 # Up to this many values, a Python loop beats the fixed cost of the NumPy calls.
 _FEW = 24
@@ -87,6 +90,21 @@ def decode(data: bytes | memoryview, at: int) -> tuple[int, int]:
         if byte < 0x80:
             return value & 0xFFFFFFFFFFFFFFFF, at + place + 1
     raise ValueError("a varint is cut short or too long")
+
+
+def decode_only(run: bytes) -> int | None:
+    """The int64 in a run of packed integers, or None unless it holds exactly one."""
+    size = len(run)
+    if size == 1:
+        return run[0] if run[0] < MORE else None
+    word = int.from_bytes(run, "little")
+    if not 1 < size <= LONGEST or word & _ALL_MORE_BITS != _MORE_BITS[size]:
+        return None
+    value = word & 0x7F | word >> 1 & 0x3F80 | word >> 2 & 0x1FC000 | word >> 3 & 0xFE00000
+    if size <= 4:
+        return value
+    value = decode(run, 0)[0]
+    return value - (1 << 64) if value >> 63 else value
 
 
 def spread(values: Array) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ Single records and batches must agree on each feature's kind of list, so they ar
 
 from typing import Any
 
+from .._errors import list_names, warn
 from .._records.framing import size_limit
 from .._records.scan import Block
 from .._schema.field import Schema
@@ -39,3 +40,13 @@ class Encoder:
     def commit_existing(self, block: Block) -> None:
         """Keep to the kinds of these records, which are in the file that is being continued."""
         self._planner.commit_existing(block)
+
+    def unused_names(self) -> set[str]:
+        """The names in the schema that none of the records so far has."""
+        return self._planner.unused_names()
+
+
+def warn_of_unused_names(names: set[str], path: str) -> None:
+    """A name that no record has is most likely misspelt, and then its Field has cast and checked nothing."""
+    if names:
+        warn(f"{path}: the schema names {list_names(names)}, which no record has; check the spelling")

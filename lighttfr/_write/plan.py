@@ -89,6 +89,7 @@ class WritePlanner:
         self._plain = plain
         self._required = [name for name, field in self.schema.items() if is_required(field)]
         self._warned_of_overflow = False
+        self._planned_names: set[str] = set()
 
     def field(self, name: str) -> Field:
         return self.schema.get(name, UNDECLARED)
@@ -100,6 +101,7 @@ class WritePlanner:
     def plan(self, name: str, dtype: str | None, shape: Shape, sequence: bool) -> FeaturePlan | None:
         """Plan values of this dtype and shape, or refuse them. None is for an untyped `[]`, which has no kind."""
         self._check_name(name)
+        self._planned_names.add(name)
         field, committed = self.field(name), self.committed.get(name)
         sequence = sequence or self.is_sequence(name)
         _check_shape(field, shape, sequence, untyped=dtype is None)
@@ -168,6 +170,11 @@ class WritePlanner:
             return value
         row_shape = [size if isinstance(size, int) else 0 for size in field.shape[1:]]
         return value._replace(data=np.empty([0, *row_shape]))
+
+    def unused_names(self) -> set[str]:
+        """The names in the schema that no record has had. While there is no record, that says nothing."""
+        used = self._planned_names | self.committed.keys()
+        return self.schema.keys() - used if used else set()
 
     def warn_of_overflow(self, name: str) -> None:
         """Warn, once for each writer, that a finite value has become inf in a float list."""

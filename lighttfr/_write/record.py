@@ -12,6 +12,7 @@ arrays or `Value`s first, and then use the same caches. For the commonest values
 cached head before the value's bytes, and so gives the same entries as `lists` would with less work.
 """
 
+import struct
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
@@ -48,6 +49,7 @@ _MOST_LAYOUTS = 2048
 _MOST_PACKERS = 1 << 14
 _MOST_HEADS = 256
 _FEWEST_STEPS_TO_VECTORISE = 24
+_MOST_DOUBLES_WITHOUT_NUMPY = 48
 # Put before a sort key, these order the context before the feature lists.
 _IN_CONTEXT, _IN_LISTS = b"0", b"1"
 
@@ -361,19 +363,29 @@ def _array_shortcut(plan: FeaturePlan, size: int, heads: _Heads, float64_heads: 
         body = singles.tobytes()
         return heads[len(body)] + body, float64_heads[len(body)] + corrections.tobytes()
 
+    def pack_few_doubles(value: Any) -> Entries:
+        parts = split_few(value.tobytes())
+        if parts is None:
+            return general(value)
+        return singles_head + parts[0], corrections_head + parts[1]
+
     if plan.encoding == "raw" or plan.dtype == "float32":
         return pack_own_bytes
     if plan.kind is Kind.INT64:
         return pack_integers
-    if plan.dtype == "float64" and plan.has_float64:
+    if plan.dtype != "float64" or not plan.has_float64:
+        return None
+    if size > 8 * _MOST_DOUBLES_WITHOUT_NUMPY:
         return pack_doubles
-    return None
+    split_few = numbers.splitter_of_few(size // 8)
+    singles_head, corrections_head = heads[size // 2], float64_heads[size // 2]
+    return pack_few_doubles
 
 
 def _scalar_shortcut(
     plan: FeaturePlan, given: type, heads: _Heads, float64_heads: _Heads, general: Pack
 ) -> Pack | None:
-    encode_integer, split_float = varint.encode, numbers.split_float
+    encode_integer, split_one, bytes_of_double = varint.encode, numbers.splitter_of_few(1), struct.Struct("<d").pack
 
     def pack_integer(value: Any) -> Entries:
         body = encode_integer(int(value))
@@ -390,7 +402,7 @@ def _scalar_shortcut(
         return (b"".join((heads[4], value)),)
 
     def pack_double(value: float) -> Entries:
-        parts = split_float(float(value))
+        parts = split_one(bytes_of_double(value))
         if parts is None:
             return general(value)
         single, correction = parts
