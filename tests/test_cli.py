@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import warnings
+import zipfile
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ import pytest
 import lighttfr
 from lighttfr.cli import main
 
-COMMANDS = ["info", "count", "head", "cat", "schema", "verify", "repair", "index", "convert", "preview"]
+COMMANDS = ["info", "count", "head", "cat", "schema", "verify", "repair", "index", "convert", "preview", "diff"]
 HOSTILE = "\x1b[2J\x9b\u202e\x7f<script>alert(1)</script>"
 
 
@@ -265,3 +266,13 @@ def test_a_closed_pipe_stays_the_callers_standard_output(monkeypatch):
         assert main(["cat", "a.tfrecord"]) == 0
         with pytest.raises(OSError):
             os.write(writing, b"the null device would take this")
+
+
+def test_index_of_a_chained_url(run, data):
+    memory = pytest.importorskip("fsspec").filesystem("memory")
+    memory.pipe("/chained/a.tfrecord", data)
+    assert run("index", "simplecache::memory://chained/*.tfrecord").startswith("simplecache::memory://")
+    assert memory.cat("/chained/a.tfrecord.idx").decode() == run("index", "a.tfrecord", "-o", "-")
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.write("a.tfrecord")
+    assert "-o" in run("index", "zip://a.tfrecord::a.zip", code=2)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import lighttfr
-from lighttfr._convert import convert, describe
+from lighttfr import convert, describe
 from lighttfr._convert.errors import InapplicableOptionError, OptionError, UnfitArrayError
 from lighttfr._convert.progress import Progress
 from lighttfr.cli import main
@@ -59,8 +59,8 @@ def test_progress_sees_every_record(source):
                 seen.append(records_in(item) if records_in else 1)
                 yield item
 
-    convert(source, "a.npz", progress=Counting())
-    convert("a.npz", "b.tfrecord", progress=Counting())
+    convert(source, "a.npz", _progress=Counting())
+    convert("a.npz", "b.tfrecord", _progress=Counting())
     assert sum(seen) == 20
 
 
@@ -152,3 +152,12 @@ def test_a_converted_copy_is_left_out_of_its_folder(tmp_path, name):
     lighttfr.save(folder / "b.tfrecord", {"id": range(50)})
     assert main(["convert", str(folder / "b.tfrecord"), str(folder / name)]) == 0
     assert lighttfr.count(folder) == 50
+
+
+def test_the_fast_compression_level(source):
+    pytest.importorskip("isal")
+    assert main(["convert", "a.tfrecord", "b.gz", "--compression-level", "fast"]) == 0
+    convert(source, "c.gz", compression_level="fast")
+    lighttfr.save("d.gz", lighttfr.load(source), compression_level="fast")
+    assert Path("b.gz").read_bytes() == Path("c.gz").read_bytes() == Path("d.gz").read_bytes()
+    assert ids("b.gz") == list(range(10))

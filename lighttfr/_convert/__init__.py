@@ -1,8 +1,10 @@
-"""Other formats, shuffling, splitting and statistics: all that the command line does besides parsing and printing.
+"""Other formats, editing, shuffling, statistics and comparing: all that the command line does but parse and print.
 
-Start at `conversion.convert` or `summary.describe`. Both take their input through `sources.Sources`, which can be read
-more than once, and `convert` writes through `targets.Targets`, so that a failed run leaves no file. Nothing here
-prints: a caller that wants to show progress passes a `progress.Progress`.
+Start at `conversion.convert`, `summary.describe` or `comparison.compare`. All take their input through
+`sources.Sources`, which can be read more than once, and `convert` writes through `targets.Targets`, so that a failed
+run leaves no file. `editing` changes records on the way.
+
+Nothing here prints: the command line passes a `progress.Progress` as `_progress`, which is not public.
 """
 
 from .conversion import Conversion, convert

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import Ragged
+from .. import Field, Ragged, Reader
 from .._errors import WideningWarning
 from .progress import Progress
 from .sources import Sources
@@ -25,13 +25,21 @@ _MOST_BATCH_RECORDS = 4096
 class Scan:
     """The batches of a source, as often as it is iterated. After one pass, `reader.schema` covers every record."""
 
-    def __init__(self, sources: Sources, features: list[str] | None, progress: Progress) -> None:
-        self.reader = sources.examples(features)
+    def __init__(
+        self, sources: Sources, features: list[str] | None, progress: Progress, reader: type[Reader] = Reader
+    ) -> None:
+        self.reader = sources.examples(features, reader)
         self._progress = progress
 
     def __iter__(self) -> Iterator[Columns]:
         batches = self.reader.batches(_MOST_BATCH_RECORDS, max_bytes=_BATCH_BYTES)
         return self._progress.track(batches, rows_in)
+
+    def settle_schema(self) -> dict[str, Field]:
+        """Take a pass only for the schema. In later passes, every batch has every feature in the same form."""
+        for _ in self:
+            pass
+        return self.reader.schema
 
 
 @contextmanager

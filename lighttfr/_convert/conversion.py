@@ -2,39 +2,42 @@
 
 Every route leads through TFRecord, so each format needs only one way in and one way out:
 
-    other format --import--> TFRecord --export--> other format
-                                      --distribute--> TFRecord files, shuffled, split and sharded
+    other format --import--> TFRecord --edit--> --export--> other format
+                                                --distribute--> TFRecord files, shuffled, split and sharded
 
-A TFRecord source skips the import. An import whose target is one TFRecord file in order skips the second step.
+A TFRecord source skips the import. An import that needs no edits, into one TFRecord file in order, is the only step.
 """
 
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from .. import Writer, count
+from .. import RecordWriter, Writer, count
 from .._records.urls import StorageOptions
 from ..images import read_folder
 from . import json_lines, numpy_files, parquet
 from .columns import expecting_widening
+from .conditions import Condition
 from .distribute import Distribution, Layout, WrittenFile
+from .editing import EditedRecords, Edits, Predicate
 from .errors import InapplicableOptionError, OptionError
 from .formats import FILE_FORMATS, SOURCE_FORMATS, infer_source_format, infer_target_format, list_files
+from .like import Template
 from .progress import SILENT, Progress
-from .sources import AnyLocation, Location, Sources, as_location, as_locations, display_name
+from .sources import AnyLocation, Location, Sources, as_location, as_locations, as_names, display_name
 from .targets import Targets
 
-_EXPORTERS = {
+# Writes the chosen features of some sources to a path, and returns the number of records.
+_Export = Callable[[Sources, str, list[str] | None, Progress], int]
+_EXPORTERS: dict[str, _Export] = {
     "jsonl": json_lines.export_records,
     "npy": numpy_files.export_npy,
     "npz": numpy_files.export_npz,
     "parquet": parquet.export_records,
 }
-# These sources come in whole. The others leave out the features that are not chosen as they are imported.
-_IMPORTED_WHOLE = ("tfrecord", "images")
 
 # An image's label, and the name of its class.
 _Labelled = tuple[int, bytes]
@@ -63,9 +66,20 @@ class _Input:
     format: str
     features: list[str] | None
     name: str | None
+    like: list[Location] | None
     resize: tuple[int, int] | None
     labels: Mapping[str, int] | None
     storage_options: StorageOptions | None
+
+
+@dataclass(frozen=True)
+class _Output:
+    """The target of `convert`, and the options that say how to write it."""
+
+    location: Location
+    format: str
+    layout: Layout
+    nested_lists: bool
 
 
 def convert(
@@ -75,10 +89,16 @@ def convert(
     force: bool = False,
     source_format: str | None = None,
     target_format: str | None = None,
-    features: Iterable[str] | None = None,
+    features: str | Iterable[str] | None = None,
+    drop: str | Iterable[str] | None = None,
+    rename: Mapping[str, str] | None = None,
+    where: Predicate | str | Iterable[Predicate | str] | None = None,
+    n: int | None = None,
+    like: AnyLocation | Sequence[AnyLocation] | None = None,
     name: str | None = None,
+    nested_lists: bool = False,
     compression: str | None = "infer",
-    compression_level: int | None = None,
+    compression_level: int | Literal["fast"] | None = None,
     shards: int | None = None,
     max_size: int | None = None,
     shuffle: bool = False,
@@ -87,14 +107,24 @@ def convert(
     resize: tuple[int, int] | None = None,
     labels: Mapping[str, int] | None = None,
     storage_options: StorageOptions | None = None,
-    progress: Progress = SILENT,
+    _progress: Progress = SILENT,
 ) -> Conversion:
     """Convert between TFRecord, NumPy's files, JSON Lines and Parquet, or from a folder of images. All or nothing.
 
+    Returns what was written: its `files` are pairs of a `path` and a number of `records`.
+
+    source: a path, pattern, folder, URL or binary file object, or a list of these. target: a path, URL or file object.
     force: replace targets that exist. One that a writer holds is still refused.
     source_format, target_format: "tfrecord", "jsonl", "npy", "npz" or "parquet", or "images" for a source. By default
         they go by suffix, and a file object holds TFRecords.
-    features: keep only these. name: the feature that a plain .npy array becomes.
+    features, drop, rename: keep only these features, leave these out, and give these new names. Between TFRecord files,
+        all else keeps its stored form. Every option names a feature as the source does.
+    where: keep the records that meet this condition, or all of these. A condition is a function from a batch of all
+        features to a bool for each record, or a text such as "label>=3".
+    n: keep only the first n records that `where` leaves.
+    like: a TFRecord source whose dtypes, shapes, encodings and feature lists a JSON source is to get.
+    name: the feature that a plain .npy array becomes.
+    nested_lists: give Parquet nested lists in place of tensors, which Hugging Face `datasets` cannot load.
     compression, compression_level: those of `Writer`.
     shards, max_size: write this many even files, or files of at most this many bytes before compression.
     shuffle, split, seed: put the records in random order, and deal them at random into named shares.
@@ -107,16 +137,35 @@ def convert(
         raise OptionError("the list of sources is empty")
     source_format = source_format or infer_source_format(locations)
     target_format = target_format or infer_target_format(destination)
-    chosen = None if features is None else list(features)
-    input_ = _Input(locations, source_format, chosen, name, resize, labels, storage_options)
+    edits = Edits(
+        features=None if features is None else as_names(features),
+        drop=[] if drop is None else as_names(drop),
+        rename=dict(rename or {}),
+        where=_as_predicates(where),
+        limit=n,
+    )
+    template = None if like is None else as_locations(like)
+    input_ = _Input(locations, source_format, edits.needed_features, name, template, resize, labels, storage_options)
     layout = Layout(shards, max_size, shuffle, split, seed, compression, compression_level)
-    _check_options(input_, target_format, layout)
+    output = _Output(destination, target_format, layout, nested_lists)
+    _check_options(input_, output)
     with expecting_widening(), Targets(force, storage_options=storage_options) as targets:
-        return _write_drafts(input_, destination, target_format, layout, targets, progress)
+        return _write_drafts(input_, edits, output, targets, _progress)
 
 
-def _check_options(input_: _Input, target_format: str, layout: Layout) -> None:
+def _as_predicates(where: Any) -> list[Predicate]:
+    if where is None:
+        return []
+    conditions = [where] if isinstance(where, str) or not isinstance(where, Iterable) else list(where)
+    for condition in conditions:
+        if not (isinstance(condition, str) or callable(condition)):
+            raise TypeError(f"where= takes functions and texts such as 'label>=3', not {type(condition).__name__}")
+    return [Condition.parse(condition) if isinstance(condition, str) else condition for condition in conditions]
+
+
+def _check_options(input_: _Input, output: _Output) -> None:
     """Refuse every option that would have no effect, so that none is ignored silently."""
+    target_format, layout = output.format, output.layout
     for given, known in ((input_.format, SOURCE_FORMATS), (target_format, FILE_FORMATS)):
         if given not in known:
             raise OptionError(f"the formats are {', '.join(known)}; got {given!r}")
@@ -134,8 +183,10 @@ def _check_options(input_: _Input, target_format: str, layout: Layout) -> None:
         _refuse("a folder of images", resize=input_.resize is not None, labels=input_.labels is not None)
     if input_.format != "npy":
         _refuse("a .npy source", name=input_.name is not None)
-    if target_format == "tfrecord" and input_.format in _IMPORTED_WHOLE:
-        _refuse("JSON Lines, NumPy and Parquet", features=input_.features is not None)
+    if input_.format != "jsonl":
+        _refuse("a JSON source", like=input_.like is not None)
+    if target_format != "parquet":
+        _refuse("a Parquet target", nested_lists=output.nested_lists)
     is_one_path = len(input_.locations) == 1 and isinstance(input_.locations[0], str)
     if input_.format == "images" and not is_one_path:
         raise OptionError("name one folder of images, which has one subfolder a class")
@@ -147,34 +198,68 @@ def _refuse(applies_to: str, **is_given: bool) -> None:
             raise InapplicableOptionError(option, applies_to)
 
 
-def _write_drafts(
-    input_: _Input, target: Location, target_format: str, layout: Layout, targets: Targets, progress: Progress
-) -> Conversion:
+def _write_drafts(input_: _Input, edits: Edits, output: _Output, targets: Targets, progress: Progress) -> Conversion:
     """Take the route that the module's docstring draws. The sources are closed again when this returns."""
+    target, layout = output.location, output.layout
     distribution = Distribution(target, layout, targets)
     records = input_.locations
     images: list[_Labelled] = []
 
     if input_.format != "tfrecord":
+        template = _read_template(input_, progress)
+        edits = _left_after_import(edits, input_, template)
         draft = distribution.scratch()
-        if target_format == "tfrecord" and layout.is_one_file_in_order:
-            images = _import(input_, partial(Writer, draft, **layout.writer_options), progress)
+        if output.format == "tfrecord" and layout.is_one_file_in_order and edits == Edits():
+            images = _import(input_, template, partial(Writer, draft, **layout.writer_options), progress)
             targets.assign(draft, target)
             return Conversion([WrittenFile(display_name(target), count(draft))], _classes(images, distribution))
-        images = _import(input_, partial(Writer, draft, compression=None), progress)
+        images = _import(input_, template, partial(Writer, draft, compression=None), progress)
         records = [draft]
 
     with Sources(records, input_.storage_options) as sources:
-        if target_format == "tfrecord":
-            files = distribution.write(sources, progress)
+        edited = EditedRecords(sources, edits, progress)
+        if output.format == "tfrecord":
+            files = distribution.write(edited, progress)
+        elif edits.only_selects_features:
+            files = [_export(sources, edits.features, output, targets, progress)]
         else:
-            features = input_.features if input_.format in _IMPORTED_WHOLE else None
-            total = _EXPORTERS[target_format](sources, targets.add(target), features, progress)
-            files = [WrittenFile(display_name(target), total)]
-    return Conversion(files, _classes(images, distribution))
+            with Sources([_save_edited(edited, distribution.scratch(), progress)]) as copy:
+                files = [_export(copy, None, output, targets, progress)]
+    return Conversion(files, _classes(list(edited.chosen(iter(images))), distribution))
 
 
-def _import(input_: _Input, open_writer: Callable[..., Writer], progress: Progress) -> list[_Labelled]:
+def _read_template(input_: _Input, progress: Progress) -> Template | None:
+    if input_.like is None:
+        return None
+    with Sources(input_.like, input_.storage_options) as sources:
+        return Template.of(sources, progress)
+
+
+def _left_after_import(edits: Edits, input_: _Input, template: Template | None) -> Edits:
+    """The edits that the imported records still need."""
+    if edits.only_selects_features and input_.format != "images":
+        edits = Edits()
+    return replace(edits, unwanted_companions=template.absent_companions) if template else edits
+
+
+def _save_edited(edited: EditedRecords, path: str, progress: Progress) -> str:
+    with RecordWriter(path, compression=None) as writer:
+        for payload in progress.track(edited.payloads()):
+            writer.write(payload)
+    return path
+
+
+def _export(
+    sources: Sources, features: list[str] | None, output: _Output, targets: Targets, progress: Progress
+) -> WrittenFile:
+    export = partial(parquet.export_records, nested_lists=True) if output.nested_lists else _EXPORTERS[output.format]
+    total = export(sources, targets.add(output.location), features, progress)
+    return WrittenFile(display_name(output.location), total)
+
+
+def _import(
+    input_: _Input, template: Template | None, open_writer: Callable[..., Writer], progress: Progress
+) -> list[_Labelled]:
     """Write the sources as records. Returns the class of each record if they are images, and else an empty list."""
     if input_.format == "images":
         return _import_images(input_, open_writer, progress)
@@ -182,7 +267,7 @@ def _import(input_: _Input, open_writer: Callable[..., Writer], progress: Progre
     with Sources(files, input_.storage_options) as sources:
         if input_.format == "jsonl":
             # It opens the writer itself, once its first pass has found the schema.
-            json_lines.import_records(sources, open_writer, input_.features, progress)
+            json_lines.import_records(sources, open_writer, input_.features, template, progress)
             return []
         with open_writer() as writer:
             if input_.format == "npy":

@@ -12,6 +12,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from numbers import Integral
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -19,9 +20,10 @@ import numpy as np
 from .. import RecordWriter, shard_paths
 from .._records.framing import OVERHEAD
 from .._records.names import split_suffix
+from .editing import EditedRecords
 from .errors import InvalidSplitError, OptionError, SeveralFilesError
 from .progress import Progress
-from .sources import Location, Sources, display_name
+from .sources import Location, display_name
 from .targets import Targets
 
 # The name of the one split that takes all records when none are asked for.
@@ -45,12 +47,12 @@ class Layout:
     split: Mapping[str, float] | None
     seed: int
     compression: str | None
-    compression_level: int | None
+    compression_level: int | str | None
 
     def __post_init__(self) -> None:
         limits = [limit for limit in (self.shards, self.max_size) if limit is not None]
-        if len(limits) > 1 or any(limit < 1 for limit in limits):
-            raise OptionError("give either a number of shards or a size for each, of 1 or more")
+        if len(limits) > 1 or any(not isinstance(limit, Integral) or limit < 1 for limit in limits):
+            raise OptionError("give either a number of shards or a size in bytes for each, of 1 or more")
         if self.split is not None:
             check_split(self.split)
 
@@ -96,15 +98,15 @@ class Distribution:
         """A path for a temporary file, on the disk that the files go to."""
         return self._targets.scratch(self._splits[0].target)
 
-    def write(self, sources: Sources, progress: Progress) -> list[WrittenFile]:
-        """Copy every record of the sources into the draft of its file."""
+    def write(self, source: EditedRecords, progress: Progress) -> list[WrittenFile]:
+        """Copy every record of the source into the draft of its file."""
         # Unlike NumPy's newer generators, this one gives the same numbers in every version.
         random = np.random.RandomState(self._layout.seed)
         if self._layout.split or self._layout.shards:
             with progress.working("counting"):
-                total = sources.count()
+                total = source.count()
             self._assign_records(total, random)
-        payloads = progress.track(sources.payloads())
+        payloads = progress.track(source.payloads())
         with ExitStack() as stack:
             records: Iterable[tuple[int, bytes]] = enumerate(payloads)
             if self._layout.shuffle:

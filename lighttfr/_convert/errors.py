@@ -6,7 +6,14 @@ message names the keyword, and the command line builds its message from the same
 
 from typing import Any
 
-from .._errors import SchemaError
+from .._advice import for_command_line
+from .._errors import SchemaError, TFRecordError
+
+
+def without_python_advice(error: TFRecordError) -> str:
+    """An error's place and message, for those who cannot pass options to a reader or a writer."""
+    message = for_command_line(error.args[0])
+    return str(TFRecordError(message, path=error.path, index=error.index, offset=error.offset, feature=error.feature))
 
 
 class OptionError(ValueError):

@@ -5,17 +5,24 @@ are the default.
 """
 
 import glob
+import json
 import os
+import re
+import shlex
 
 from .. import RecordReader, TFRecordError
+from .._records.compression import UNSUPPORTED_SUFFIXES
 from .._records.names import FOREIGN_SUFFIXES, FORMAT_SUFFIXES, natural_order
 from .._records.sources import match_files
 from .._records.urls import StorageOptions, is_url, locate_path, without_query
+from .._secrets import hide_in_path
 from .errors import OptionError, UnknownFormatError
 from .sources import Location
 
 FILE_FORMATS = ("tfrecord", "jsonl", "npy", "npz", "parquet")
 SOURCE_FORMATS = (*FILE_FORMATS, "images")
+
+_DELIMITED_TEXT = re.compile(r"\.(csv|tsv)(\.(gz|bz2|xz|zst|zip))?$")
 
 
 def infer_target_format(target: Location) -> str:
@@ -56,12 +63,32 @@ def _format_by_suffix(location: Location, option: str) -> str:
     # The query of a signed URL comes after the suffix.
     name = without_query(location) if is_url(location) else location
     name = name.lower().rstrip("/")
+    if table := _DELIMITED_TEXT.search(name):
+        raise _use_pandas(location, is_source=option == "source_format", has_tabs=table[1] == "tsv")
+    if name.endswith(UNSUPPORTED_SUFFIXES):
+        # Under a TFRecord file's name, the reader and the writer say what is wrong with this compression.
+        inner_name, packed = os.path.splitext(name)
+        if _format_by_suffix(inner_name, option) != "tfrecord":
+            raise OptionError(f"{hide_in_path(location)}: {packed} is neither read nor written; use a plain file")
     if name.endswith(FOREIGN_SUFFIXES):
         raise UnknownFormatError(location, FILE_FORMATS, option)
     for file_format, suffixes in FORMAT_SUFFIXES.items():
         if name.endswith(suffixes):
             return file_format
     return "tfrecord"
+
+
+def _use_pandas(location: str, is_source: bool, has_tabs: bool) -> OptionError:
+    """CSV has no types and many dialects, so it is left to a library that has the options for them."""
+    shown = hide_in_path(location)
+    arguments = json.dumps(shown, ensure_ascii=False) + (r', sep="\t"' if has_tabs else "")
+    if is_source:
+        advice = "CSV is not read; make Parquet of it, and convert that"
+        code = f'pandas.read_csv({arguments}).to_parquet("table.parquet")'
+    else:
+        advice = "CSV is not written; convert to table.parquet, and then run"
+        code = f'pandas.read_parquet("table.parquet").to_csv({arguments}, index=False)'
+    return OptionError(f"{shown}: {advice}: python -c {shlex.quote(f'import pandas; {code}')}")
 
 
 def _is_image_folder(source: Location) -> bool:

@@ -4,7 +4,8 @@ The output is strict JSON. What JSON lacks is written as an object with one spec
 not UTF-8, and "$float" for NaN and the infinities.
 
 JSON has no dtypes, and a feature's last value may be the one that makes it a float. So reading takes two passes: the
-first notes which kinds of value each feature has and chooses a dtype that holds them all, and the second writes.
+first notes which kinds of value each feature has and chooses a dtype that holds them all, and the second writes. A
+`Template` settles that for the features that it has. A file that is one array of objects is read like their lines.
 """
 
 import base64
@@ -12,13 +13,17 @@ import gzip
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Container, Iterator
+from typing import IO, Any
 
 import numpy as np
 
 from .. import Field, Ragged, SchemaError, Writer
-from .._records.compression import choose
+from .._errors import list_names, locate, warn
+from .._records.names import is_gzip_name
+from .._schema.field import is_required
+from .json_array import ArrayReader, starts_array
+from .like import Template, from_json, map_leaves, text_to_bytes
 from .progress import Progress
 from .sources import Sources
 from .text import printable
@@ -55,7 +60,7 @@ _KINDS_HELD = {
 
 def export_records(sources: Sources, path: str, features: list[str] | None, progress: Progress) -> int:
     """Write a line for each record, and return their number."""
-    open_file = gzip.open if choose("infer", path) == "gzip" else open
+    open_file = gzip.open if is_gzip_name(path) else open
     total = 0
     with open_file(path, "wb") as file:
         for example in progress.track(sources.examples(features)):
@@ -106,69 +111,107 @@ def _numpy_to_json(value: Any) -> Any:
 
 
 def import_records(
-    sources: Sources, open_writer: Callable[..., Writer], features: list[str] | None, progress: Progress
+    sources: Sources,
+    open_writer: Callable[..., Writer],
+    features: list[str] | None,
+    template: Template | None,
+    progress: Progress,
 ) -> None:
-    """Write a record for each line that is not blank, to the writer that `open_writer(schema=...)` returns."""
+    """Write a record for each object, to the writer that `open_writer(schema=...)` returns."""
     # For each feature, the kinds of value that it has, and the line where each first occurs.
     first_places: dict[str, dict[str, str]] = defaultdict(dict)
+    has_records = False
     for place, example in progress.track(_examples(sources, features)):
+        has_records = True
         for name, value in example.items():
             for kind in _kinds_in(value):
                 first_places[name].setdefault(kind, place)
+            if template and value is not None:
+                # An empty list has no kind of its own, but gets one from the template.
+                first_places.setdefault(name, {})
     for name in features or ():
         if name not in first_places:
             raise SchemaError("no line has a value for it", feature=name)
-    schema = {name: _choose_field(name, places) for name, places in first_places.items()}
-    bytes_features = [name for name, places in first_places.items() if _BYTES in places]
+    given = template.fields if template else {}
+    if has_records and features is None:
+        _warn_of_absent(given, first_places)
+    schema = {name: _choose_field(name, places, given.get(name)) for name, places in first_places.items()}
+    bytes_features = {name for name, places in first_places.items() if _BYTES in places}
 
     with open_writer(schema=schema) as writer:
         for place, example in progress.track(_examples(sources, features)):
-            for name in bytes_features:
-                if name in example:
-                    example[name] = _strings_to_bytes(example[name])
             try:
-                writer.write(example)
+                writer.write(_for_writer(example, given, bytes_features))
             except SchemaError as error:
                 error.path = place
                 raise
 
 
+def _warn_of_absent(given: dict[str, Field], present: Container[str]) -> None:
+    if absent := [name for name, field in given.items() if is_required(field) and name not in present]:
+        warn(f"no line has these features of the schema, so they are left out: {list_names(absent)}")
+
+
+def _for_writer(example: dict[str, Any], given: dict[str, Field], bytes_features: set[str]) -> dict[str, Any]:
+    for name in example.keys() & (given.keys() | bytes_features):
+        try:
+            if name in bytes_features:
+                example[name] = map_leaves(text_to_bytes, example[name])
+            if name in given:
+                example[name] = from_json(example[name], given[name])
+        except SchemaError as error:
+            raise locate(error, feature=name) from None
+    return example
+
+
 def _examples(sources: Sources, features: list[str] | None) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The place and the features of each line that is not blank."""
+    """The place and the features of each object."""
     decoder = json.JSONDecoder(object_pairs_hook=_from_object)
     for name, stream in sources.files():
-        lines = gzip.GzipFile(fileobj=stream, mode="rb") if choose("infer", name) == "gzip" else stream
-        for number, line in enumerate(lines, 1):
-            place = f"{name}, line {number}"
-            example = _parse_line(decoder, line, place)
-            if example is None:
-                continue
+        text: Any = gzip.GzipFile(fileobj=stream, mode="rb") if is_gzip_name(name) else stream
+        read_objects = _objects_in_array if starts_array(text) else _objects_on_lines
+        for place, example in read_objects(text, name, decoder):
             if features is not None:
                 example = {key: example[key] for key in features if key in example}
             yield place, example
 
 
-def _parse_line(decoder: json.JSONDecoder, line: bytes, place: str) -> dict[str, Any] | None:
-    """The features on a line, or None if it is blank."""
+def _objects_in_array(stream: IO[bytes], name: str, decoder: json.JSONDecoder) -> Iterator[tuple[str, Any]]:
+    items = ArrayReader(stream, name, decoder)
     try:
-        text = line.decode("utf-8-sig").rstrip()
-    except UnicodeDecodeError:
-        raise SchemaError("the text is not UTF-8; save the file as UTF-8", path=place) from None
-    if not text:
-        return None
-    advice = ". `jq -c '.[]'` turns a JSON array into such lines" if text.startswith("[") else ""
-    try:
-        example = decoder.decode(text)
-    except json.JSONDecodeError as error:
+        for item in items:
+            if not isinstance(item, dict):
+                raise SchemaError('each line, or each item of one array, must be one object, as in {"x": 1}')
+            yield items.place, item
+    except (ValueError, RecursionError) as error:
+        raise _unreadable(error, items.place) from None
+
+
+def _objects_on_lines(stream: IO[bytes], name: str, decoder: json.JSONDecoder) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(stream, 1):
+        place = f"{name}, line {number}"
+        try:
+            text = line.decode("utf-8-sig").rstrip()
+            if not text:
+                continue
+            example = decoder.decode(text)
+        except (ValueError, RecursionError) as error:
+            raise _unreadable(error, place) from None
+        if not isinstance(example, dict):
+            raise SchemaError('each line must hold one object, as in {"x": 1}', path=place)
+        yield place, example
+
+
+def _unreadable(error: Exception, place: str) -> SchemaError:
+    if isinstance(error, UnicodeDecodeError):
+        cause = "the text is not UTF-8; save the file as UTF-8"
+    elif isinstance(error, json.JSONDecodeError):
         cause = f"not valid JSON at column {error.colno} ({error.msg}); each line must hold one whole object"
-        raise SchemaError(cause + advice, path=place) from None
-    except RecursionError:
-        raise SchemaError("the line is nested too deeply for the recursion limit", path=place) from None
-    except ValueError as error:
-        raise SchemaError(str(error), path=place) from None
-    if not isinstance(example, dict):
-        raise SchemaError('each line must hold one object, as in {"x": 1}' + advice, path=place)
-    return example
+    elif isinstance(error, RecursionError):
+        cause = "the line is nested too deeply for the recursion limit"
+    else:
+        cause = str(error)
+    return SchemaError(cause, path=place)
 
 
 def _from_object(pairs: list[tuple[str, Any]]) -> Any:
@@ -239,8 +282,10 @@ def _kind_of_integer(value: int) -> str:
     return _PAST_INT64
 
 
-def _choose_field(name: str, first_places: dict[str, str]) -> Field:
-    """The Field that holds all of a feature's kinds. If there is none, the error names two lines that conflict."""
+def _choose_field(name: str, first_places: dict[str, str], given: Field | None) -> Field:
+    """The given Field, or one that holds all of a feature's kinds. If none does, the error names two lines."""
+    if given and given.dtype is not None:
+        return given
     seen: list[str] = []
     dtype = None
     for kind, place in first_places.items():
@@ -252,7 +297,7 @@ def _choose_field(name: str, first_places: dict[str, str]) -> Field:
             cause = f"{kind} here, but {other} at {first_places[other]}; no dtype holds both exactly"
             raise SchemaError(cause, path=place, feature=name)
         seen.append(kind)
-    return Field(dtype, sequence=_UNEVEN in first_places)
+    return Field(dtype, sequence=_UNEVEN in first_places or bool(given and given.sequence))
 
 
 def _dtype_for(kinds: set[str]) -> str | None:
@@ -260,9 +305,3 @@ def _dtype_for(kinds: set[str]) -> str | None:
         if kinds <= held:
             return dtype
     return None
-
-
-def _strings_to_bytes(value: Any) -> Any:
-    if type(value) is list:
-        return list(map(_strings_to_bytes, value))
-    return value.encode() if type(value) is str else value

@@ -36,7 +36,9 @@ def import_records(sources: Sources, writer: Writer, features: list[str] | None,
             raise TFRecordError(str(error), path=path) from None
 
 
-def export_records(sources: Sources, path: str, features: list[str] | None, progress: Progress) -> int:
+def export_records(
+    sources: Sources, path: str, features: list[str] | None, progress: Progress, nested_lists: bool = False
+) -> int:
     """Write a row for each record, and return their number."""
     parquet = require("pyarrow.parquet", "arrow")
     from ..arrow import to_arrow
@@ -47,7 +49,7 @@ def export_records(sources: Sources, path: str, features: list[str] | None, prog
     with ExitStack() as stack:
         writer = None
         for columns in scan:
-            batch = to_arrow(columns, schema)
+            batch = to_arrow(columns, schema, nested_lists=nested_lists)
             if writer is None:
                 writer = stack.enter_context(parquet.ParquetWriter(path, batch.schema))
             writer.write_batch(batch)

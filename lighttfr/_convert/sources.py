@@ -8,14 +8,18 @@ import io
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from itertools import chain
 from typing import IO, Any, TypeAlias
 
-from .. import Reader, RecordReader, count
+from .. import Field, Reader, RecordReader, count
+from .._errors import locate
+from .._records.scan import Block
 from .._records.sources import name_file
 from .._records.urls import StorageOptions, is_url
 from .._secrets import hide_in_path
+from .stored_names import names_at, search, unknown_name
 
 # A path, a pattern or a URL, or an open binary file.
 Location: TypeAlias = str | IO[bytes]
@@ -33,6 +37,11 @@ def as_locations(source: AnyLocation | Sequence[AnyLocation]) -> list[Location]:
     if isinstance(source, str) or not isinstance(source, Sequence):
         return [as_location(source)]
     return [as_location(item) for item in source]
+
+
+def as_names(names: str | Iterable[str]) -> list[str]:
+    """One name or several, as a list."""
+    return [names] if isinstance(names, str) else list(names)
 
 
 def display_name(location: Location) -> str:
@@ -61,8 +70,42 @@ class Sources(ExitStack):
             spool.seek(0)
         return self._items
 
-    def examples(self, features: Iterable[str] | None = None) -> Reader:
-        return Reader(self.rewound(), features=features, storage_options=self.storage_options)
+    def examples(self, features: list[str] | None = None, reader: type[Reader] = Reader) -> Reader:
+        options = self.reader_options(features)
+        return reader(self.rewound(), **options)
+
+    def reader_options(self, features: list[str] | None) -> dict[str, Any]:
+        """The options with which a `Reader` gives these features, however late in the source they first occur."""
+        late = self.check_names(features or ())
+        schema = dict.fromkeys(late, Field(optional=True))
+        return {"features": features, "schema": schema, "storage_options": self.storage_options}
+
+    def check_names(self, names: Collection[str]) -> set[str]:
+        """Raise if no record has one of these names. Returns those that the first record lacks."""
+        if not names:
+            return set()
+        with self.blocks() as blocks:
+            first = next(blocks, None)
+            if first is None:
+                return set()
+            stored = names_at(first, 0, first.payloads.select(slice(1)).to_list()[0])
+            late = set(names) - stored.visible - stored.companions
+            # The error is made now, since a block's memory may be reused for the next.
+            unknown = unknown_name(first) if late else None
+            if unknown and (absent := late - search(chain([first], blocks), late)):
+                raise locate(unknown, feature=min(absent))
+        return late
+
+    @contextmanager
+    def blocks(self) -> Iterator[Iterator[Block]]:
+        """The payloads in blocks, which know the place of each."""
+        with self.payloads() as reader:
+            blocks, _ = reader._start_pass()
+            yield blocks
+
+    def for_last_pass(self) -> list[Any]:
+        """`rewound`, but the rest of each pipe is read as it comes, and is not copied."""
+        return [_Remainder(item) if isinstance(item, _Spool) else item for item in self.rewound()]
 
     def payloads(self) -> RecordReader:
         return RecordReader(self.rewound(), storage_options=self.storage_options)
@@ -139,6 +182,13 @@ class _Spool(io.RawIOBase):
         self._position += size
         return size
 
+    def read_without_copying(self, size: int) -> bytes:
+        """The next bytes, from the copy while it lasts and then from the pipe. Seeking is over after this."""
+        self._copy.seek(self._position)
+        data: bytes = self._copy.read(size)
+        self._position += len(data)
+        return data or self._pipe.read(size)
+
     def _fetch_up_to(self, end: int) -> None:
         self._copy.seek(self._fetched)
         while self._fetched < end:
@@ -146,3 +196,11 @@ class _Spool(io.RawIOBase):
             if not data:
                 return
             self._fetched += self._copy.write(data)
+
+
+class _Remainder:
+    """A spool as a stream that cannot seek."""
+
+    def __init__(self, spool: _Spool) -> None:
+        self.name = spool.name
+        self.read = spool.read_without_copying

@@ -13,14 +13,20 @@ from typing import Any
 import numpy as np
 
 from .. import DecodeError, Field
+from .._read.types import FeatureType
 from .._records.urls import StorageOptions
 from .._secrets import hide_in_path
 from .columns import Scan, expecting_widening, numbers_in, present_rows, rows_in
+from .errors import without_python_advice
+from .file_types import TypeReader
 from .progress import SILENT, Progress
-from .sources import AnyLocation, Sources, as_locations
+from .sources import AnyLocation, Sources, as_locations, as_names
 from .text import abridge
 
 Description = dict[str, Any]
+
+# The keys of a feature's description that make up its type.
+TYPE_KEYS = ("dtype", "shape", "encoding", "sequence")
 
 _SAMPLE_WIDTH = 40
 _BINS = 32
@@ -32,21 +38,26 @@ def describe(
     source: AnyLocation | Sequence[AnyLocation],
     *,
     stats: bool = False,
-    features: Iterable[str] | None = None,
+    features: str | Iterable[str] | None = None,
     storage_options: StorageOptions | None = None,
-    progress: Progress = SILENT,
+    _progress: Progress = SILENT,
 ) -> Description:
     """Read every record of a TFRecord source, and describe it in values that JSON can hold.
 
     The result has "records", "bytes", "files", "features" and "payloads". The last is None if the records are
     Examples; if not, it gives their sizes, and there are no features.
 
+    Each feature has its "dtype", "shape", "encoding" and "sequence", the number of records in which it is "present",
+    and a "sample". If the files disagree on its type, "types" lists each type with its "files", the commonest first.
+
+    source: as for `Reader`.
     stats: add to each feature the "min", "max" and "mean" of its finite values, and the number that are "not_finite".
     features: describe only these.
+    storage_options: for the fsspec file system of a URL, such as its credentials.
     """
-    chosen = None if features is None else list(features)
+    chosen = None if features is None else as_names(features)
     with expecting_widening(), Sources(as_locations(source), storage_options) as sources:
-        return describe_sources(sources, stats, chosen, progress)
+        return describe_sources(sources, stats, chosen, _progress)
 
 
 def describe_sources(sources: Sources, stats: bool, features: list[str] | None, progress: Progress) -> Description:
@@ -58,7 +69,7 @@ def describe_sources(sources: Sources, stats: bool, features: list[str] | None, 
         records, described = _describe_features(sources, stats, features, progress)
     except DecodeError as error:
         described = {}
-        records, payloads = _describe_payloads(sources, str(error), progress)
+        records, payloads = _describe_payloads(sources, without_python_advice(error), progress)
     files: list[dict[str, Any]] = []
     for path, compression, size in zip(reader.paths, compressions, reader.sizes, strict=True):
         if size is None:
@@ -72,7 +83,8 @@ def _describe_features(
     sources: Sources, stats: bool, features: list[str] | None, progress: Progress
 ) -> tuple[int, dict[str, Any]]:
     """The number of records, and the description of each feature."""
-    scan = Scan(sources, features, progress)
+    scan = Scan(sources, features, progress, TypeReader)
+    assert isinstance(scan.reader, TypeReader)
     tallies: dict[str, _FeatureTally] = defaultdict(_FeatureTally)
     records = 0
     has_uncounted_batch = False
@@ -86,7 +98,25 @@ def _describe_features(
         records = sources.count()
     for name, inferred in scan.reader.schema.items():
         tallies[name].inferred = inferred
-    return records, {name: tallies[name].description(stats) for name in sorted(tallies)}
+    described = {name: tallies[name].description(stats) for name in sorted(tallies)}
+    for name, feature in described.items():
+        if files_by_type := scan.reader.files_by_type(name):
+            feature["types"] = [_describe_file_type(*item) for item in files_by_type.items()]
+    return records, described
+
+
+def _describe_file_type(found: FeatureType, paths: list[str]) -> dict[str, Any]:
+    as_field = Field(found.dtype, found.shape, encoding=found.encoding, sequence=found.sequence)
+    return {**_describe_type(as_field), "files": list(map(hide_in_path, paths))}
+
+
+def _describe_type(inferred: Field) -> dict[str, Any]:
+    return {
+        "dtype": "mixed" if inferred.dtype is None else str(inferred.dtype),
+        "shape": list(inferred.shape) if isinstance(inferred.shape, tuple) else inferred.shape,
+        "encoding": inferred.stored_as,
+        "sequence": inferred.sequence,
+    }
 
 
 def _describe_payloads(sources: Sources, cause: str, progress: Progress) -> tuple[int, dict[str, Any]]:
@@ -152,15 +182,8 @@ class _FeatureTally:
                 self.statistics.add(values)
 
     def description(self, stats: bool) -> dict[str, Any]:
-        inferred, numbers = self.inferred, self.statistics
-        result: dict[str, Any] = {
-            "dtype": "mixed" if inferred.dtype is None else str(inferred.dtype),
-            "shape": list(inferred.shape) if isinstance(inferred.shape, tuple) else inferred.shape,
-            "encoding": inferred.stored_as,
-            "sequence": inferred.sequence,
-            "present": self.present,
-            "sample": self.sample,
-        }
+        numbers = self.statistics
+        result = {**_describe_type(self.inferred), "present": self.present, "sample": self.sample}
         if stats:
             figures = {"min": numbers.low, "max": numbers.high, "mean": numbers.mean}
             result |= figures if numbers.finite else dict.fromkeys(figures)

@@ -17,12 +17,11 @@ INDEX_SUFFIXES = (".idx", ".index", ".tfindex")
 _RECORD_SUFFIXES = (".tfrecord", ".tfrecords", ".tfrec", ".tfr", ".record", ".records")
 # These come one a shard. A .spec is a TFRecord file, but of another message. Hadoop marks folders with the last.
 _SIDE_SUFFIXES = (*INDEX_SUFFIXES, ".crc", ".md5", ".sha1", ".sha256", ".spec", ".dvc", "_$folder$")
-# Such a file may well be a shard, so it is an error and is not left out.
-_UNREADABLE_COMPRESSIONS = (".zst", ".bz2", ".xz")
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
+_GZIP_SUFFIXES = tuple(suffix for suffix, kind in SUFFIXES.items() if kind == "gzip")
 # The other formats that can be converted.
 FORMAT_SUFFIXES = {
-    "jsonl": (*_JSON_LINES, *(suffix + suffix_of("gzip") for suffix in _JSON_LINES)),
+    "jsonl": (*_JSON_LINES, *(suffix + packed for suffix in _JSON_LINES for packed in _GZIP_SUFFIXES)),
     "npy": (".npy",),
     "npz": (".npz",),
     "parquet": (".parquet", ".parq", ".pq"),
@@ -30,12 +29,12 @@ FORMAT_SUFFIXES = {
 # Whoever names a file like this does not mean a TFRecord file.
 FOREIGN_SUFFIXES = (
     *(".csv", ".tsv", ".txt", ".xlsx", ".h5", ".hdf5", ".pkl", ".pt", ".arrow", ".feather", ".zip", ".tar"),
-    *(".csv.gz", ".tsv.gz", ".tar.gz", *_UNREADABLE_COMPRESSIONS),
+    *(".csv.gz", ".tsv.gz", ".tar.gz"),
 )
 # A folder's file of such a name is read only if it turns out to hold records.
 _OTHER_SUFFIXES = (
     *chain.from_iterable(FORMAT_SUFFIXES.values()),
-    *(suffix for suffix in FOREIGN_SUFFIXES if suffix not in _UNREADABLE_COMPRESSIONS),
+    *FOREIGN_SUFFIXES,
     *(".lock", ".log", ".ini", ".db", ".yaml", ".yml", ".toml", ".xml", ".pbtxt", ".labels", ".names"),
     *(".md", ".rst", ".html", ".pdf", ".py", ".ipynb", ".sh", ".png", ".jpg", ".jpeg"),
 )
@@ -61,6 +60,10 @@ class Shard(NamedTuple):
     def __str__(self) -> str:
         width = max(5, len(str(self.total)))
         return f"{self.stem}-{self.number:0{width}}-of-{self.total:0{width}}{self.suffix}"
+
+
+def is_gzip_name(path: str) -> bool:
+    return path.lower().endswith(_GZIP_SUFFIXES)
 
 
 def split_suffix(path: str, compression: str | None = None) -> tuple[str, str]:

@@ -12,17 +12,20 @@ from ._dtypes import as_real, noted_name, pa, to_flat
 from ._notes import Note
 
 
-def to_arrow(columns: Mapping[str, Any], schema: Mapping[str, Field] | None = None) -> Any:
+def to_arrow(
+    columns: Mapping[str, Any], schema: Mapping[str, Field] | None = None, *, nested_lists: bool = False
+) -> Any:
     """Columns, as `load` and `Reader.batches` give them, as a `pyarrow.RecordBatch`. It may share their memory.
 
     schema: the reader's. It keeps the types the same in a batch whose values are all missing or empty.
+    nested_lists: give a list within a list for each axis, in place of the tensor type, which some programs refuse.
     """
     fields: list[Any] = []
     arrays: list[Any] = []
     for name, column in columns.items():
         note = Note()
         try:
-            array = _column(column, (schema or {}).get(name, Field()), note)
+            array = _column(column, (schema or {}).get(name, Field()), note, nested_lists)
             if arrays and len(array) != len(arrays[0]):
                 raise SchemaError(f"it has {len(array)} rows, but {fields[0].name!r} has {len(arrays[0])}")
         except (SchemaError, pa.ArrowInvalid, pa.ArrowTypeError) as error:
@@ -32,10 +35,10 @@ def to_arrow(columns: Mapping[str, Any], schema: Mapping[str, Field] | None = No
     return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
 
 
-def _column(column: Any, field: Field, note: Note) -> Any:
+def _column(column: Any, field: Field, note: Note, nested_lists: bool) -> Any:
     if isinstance(column, Ragged):
         note.sequence = column.sequence
-        return _nested(column, field, note)
+        return _nested(column, field, note, nested_lists)
     array = np.fromiter(column, object, len(column)) if isinstance(column, list | tuple) else _as_array(column)
     if array.ndim == 0:
         raise SchemaError("a column has a first axis of records")
@@ -46,7 +49,7 @@ def _column(column: Any, field: Field, note: Note) -> Any:
     if missing is None and field.optional:
         missing = np.zeros(len(array), bool)
     note.nat = missing is None and array.ndim == 1 and array.dtype.kind in "mM"
-    return _dense(array, missing, field, note)
+    return _dense(array, missing, field, note, nested_lists)
 
 
 def _as_array(value: Any) -> NDArray[Any]:
@@ -65,14 +68,14 @@ def _missing_rows(array: Any) -> NDArray[Any]:
     return missing
 
 
-def _nested(values: Any, field: Field, note: Note) -> Any:
+def _nested(values: Any, field: Field, note: Note, nested_lists: bool) -> Any:
     if not isinstance(values, Ragged):
-        return _dense(values, None, field, note)
+        return _dense(values, None, field, note, nested_lists)
     note.ragged += 1
-    return _lists(values.row_splits, _nested(values.values, field, note))
+    return _lists(values.row_splits, _nested(values.values, field, note, nested_lists))
 
 
-def _dense(array: NDArray[Any], missing: NDArray[Any] | None, field: Field, note: Note) -> Any:
+def _dense(array: NDArray[Any], missing: NDArray[Any] | None, field: Field, note: Note, nested_lists: bool) -> Any:
     """`missing` is None where no row can be, in this batch or any other."""
     note.dtype = noted_name(array.dtype)
     array = as_real(array)
@@ -83,12 +86,24 @@ def _dense(array: NDArray[Any], missing: NDArray[Any] | None, field: Field, note
     flat = _leaves(present.reshape(-1), field)
     if not shape:
         return flat
+    if nested_lists and size and (missing is None or len(shape) > 1):
+        return _lists_for_axes(flat, shape, missing)
     if missing is None and size:
         storage = pa.FixedSizeListArray.from_arrays(flat, size)
         return pa.ExtensionArray.from_storage(pa.fixed_shape_tensor(flat.type, shape), storage)
     # Parquet readers fail on fixed-size lists that are empty, and many on those that are null.
     note.shape = shape
     return _lists(_splits(np.full(len(array), size) if missing is None else size * ~missing), flat, missing)
+
+
+def _lists_for_axes(flat: Any, shape: tuple[int, ...], missing: NDArray[Any] | None) -> Any:
+    """Lists of fixed sizes. If rows may be missing, the outermost is an ordinary list, since that can be null."""
+    values = flat
+    for size in reversed(shape[1:]):
+        values = pa.FixedSizeListArray.from_arrays(values, size)
+    if missing is None:
+        return pa.FixedSizeListArray.from_arrays(values, shape[0])
+    return _lists(_splits(shape[0] * ~missing), values, missing)
 
 
 def _leaves(values: NDArray[Any], field: Field) -> Any:

@@ -4,7 +4,7 @@ A command is named after the function that runs it, and each option of `convert`
 library has for it. The values of options are parsed in `_option_values`.
 """
 
-from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter, _ActionsContainer
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -12,11 +12,13 @@ from .. import __version__
 from .._convert.formats import FILE_FORMATS, SOURCE_FORMATS
 from . import _commands
 from . import _option_values as values
+from ._diff import diff
 from ._preview import preview
 from ._terminal import UsageError
 
 # Every other flag is its keyword with dashes.
 _FLAGS = {"source_format": "--from", "target_format": "--to"}
+_SOURCE = "a file, pattern, folder, name@10 or URL, or - for standard input"
 
 
 def flag_of(keyword: str) -> str:
@@ -49,9 +51,10 @@ class _AddStorageOption(Action):
 def build_parser() -> ArgumentParser:
     parser = _Parser(
         prog="lighttfr",
-        description="Look at, check, mend and convert TFRecord files.",
+        description="Look at, check, compare, mend and convert TFRecord files.",
         epilog="example:\n  lighttfr info train.tfrecord\n\n"
-        "exit codes: 0 success, 1 an error or damage found, 2 wrong usage, 3 a repair that lost something",
+        "exit codes: 0 success, 1 an error or damage found, 2 wrong usage, 3 a repair that lost something\n"
+        "of diff: 0 the same, 1 different, 2 an error",
     )
     parser.add_argument("--version", action="version", version=f"lighttfr {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -60,8 +63,11 @@ def build_parser() -> ArgumentParser:
         name = run.__name__
         epilog = "\n  ".join(["example:", *(f"lighttfr {name} {example}" for example in examples)])
         command = commands.add_parser(name, help=does, description=f"{does[0].upper()}{does[1:]}.", epilog=epilog)
-        source = "a file, pattern, folder, name@10 or URL, or - for standard input"
-        command.add_argument("sources", nargs="+", metavar="SOURCE", help=source)
+        if run is diff:
+            command.add_argument("a", metavar="A", help=_SOURCE)
+            command.add_argument("b", metavar="B", help="the source to compare it with")
+        else:
+            command.add_argument("sources", nargs="+", metavar="SOURCE", help=_SOURCE)
         command.add_argument(
             "--storage-option",
             dest="storage_options",
@@ -69,7 +75,7 @@ def build_parser() -> ArgumentParser:
             metavar="KEY=VALUE",
             help="an option for the file system of URLs, such as anon=true; may be repeated",
         )
-        command.set_defaults(run=run)
+        command.set_defaults(run=run, error_code=1)
         return command
 
     command = add(_commands.info, "describe the files and their features", "train.tfrecord --stats")
@@ -91,6 +97,11 @@ def build_parser() -> ArgumentParser:
 
     add(_commands.verify, "check every checksum, and say what is lost and where", "train@10")
 
+    command = add(diff, "say how two sources differ", "old.tfrecord new.tfrecord", "train@10 test@2 --schema")
+    command.add_argument("--schema", action="store_true", help="compare only the features and their types")
+    # As with the system's diff, 1 means that they differ, so it cannot also mean an error.
+    command.set_defaults(error_code=2)
+
     command = add(_commands.repair, "copy the intact records to a new file", "damaged.tfrecord mended.tfrecord")
     _add_target(command, "target")
 
@@ -99,9 +110,10 @@ def build_parser() -> ArgumentParser:
 
     command = add(
         _commands.convert,
-        "convert between TFRecord, .npz, .npy, JSON Lines and Parquet, or from a folder of images",
+        "edit, or convert between TFRecord, .npz, .npy, JSON Lines and Parquet, or from a folder of images",
         "arrays.npz train.tfrecord",
         "train.tfrecord train.parquet",
+        "all.tfrecord some.tfrecord --where 'label>=3' --drop debug --rename img=image",
         "'raw-*.tfrecord' all.tfrecord.gz --shuffle --shards 8",
         "photos/ photos.tfrecord --resize 224x224 --split train=0.8,val=0.1,test=0.1",
     )
@@ -119,13 +131,9 @@ def _add_target(command: ArgumentParser, *names: str, **options: Any) -> None:
     command.add_argument("-f", "--force", action="store_true", help="replace files that exist")
 
 
-def _add_selection(command: ArgumentParser, default: int | None, does: str = "show the first N records") -> None:
+def _add_selection(command: _ActionsContainer, default: int | None, does: str = "show the first N records") -> None:
     does += f" (default: {default or 'all'})"
     command.add_argument("-n", dest="records", type=values.whole_number(0), default=default, metavar="N", help=does)
-    _add_features(command)
-
-
-def _add_features(command: ArgumentParser) -> None:
     command.add_argument("--features", type=values.names, action="extend", metavar="A,B", help="only these features")
 
 
@@ -134,13 +142,23 @@ def _add_convert_options(command: ArgumentParser) -> None:
     by_suffix = "(default: by suffix)"
     command.add_argument("--from", dest="source_format", choices=SOURCE_FORMATS, help=by_suffix)
     command.add_argument("--to", dest="target_format", choices=FILE_FORMATS, help=by_suffix)
-    _add_features(command)
     command.add_argument("--name", help="the feature that a .npy source becomes (default: the file's name)")
+    command.add_argument("--like", metavar="FILE", help="give a JSON source the schema of this TFRecord source")
+    nested = "write arrays to Parquet as nested lists, not tensors, as Hugging Face datasets needs"
+    command.add_argument("--nested-lists", action="store_true", help=nested)
+
+    group = command.add_argument_group("for editing; features go by their names in the source")
+    where = "keep the records that meet a condition such as 'label>=3'; may be repeated"
+    group.add_argument("--where", type=values.condition, action="append", metavar="CONDITION", help=where)
+    _add_selection(group, None, "keep the first N records that are left")
+    group.add_argument("--drop", type=values.names, action="extend", metavar="A,B", help="leave these features out")
+    group.add_argument("--rename", type=values.renames, action="extend", metavar="OLD=NEW", help="may be repeated")
 
     group = command.add_argument_group("for a TFRecord target")
     compressions = ["none", "gzip", "zlib"]
     group.add_argument("--compression", type=str.lower, choices=compressions, default="infer", help=by_suffix)
-    group.add_argument("--compression-level", type=values.whole_number(0, 9), metavar="0-9", help="(default: 6)")
+    level = "0 to 9, or fast, which needs the package isal (default: 6)"
+    group.add_argument("--compression-level", type=values.compression_level, metavar="LEVEL", help=level)
     sharding = group.add_mutually_exclusive_group()
     sharding.add_argument("--shards", type=values.whole_number(1, 99_999), metavar="N", help="write N even shards")
     size = "write shards of at most this size before compression, such as 200MB"

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from itertools import chain, islice
 from typing import Any
 
-from .. import Dataset, DecodeError, Reader, Report, TFRecordError, _convert, follow
+from .. import Dataset, DecodeError, Field, Reader, RecordReader, Report, TFRecordError, _convert, follow
 from .. import count as count_records
 from .. import repair as repair_records
 from .. import verify as verify_records
@@ -19,8 +19,8 @@ from .._convert.json_lines import to_line
 from .._convert.sources import Sources
 from .._convert.targets import Targets
 from .._convert.text import counted, printable
-from .._records.urls import index_name, without_query
-from ._tables import aligned, class_rows, fact_rows, feature_rows, value_rows
+from .._records.urls import index_name, is_url, without_query
+from ._tables import aligned, class_rows, differing_type_rows, fact_rows, feature_rows, value_rows
 from ._terminal import PROGRESS, STANDARD_STREAM, UsageError, say, sources_named, target_named, tell
 
 _VALUE_WIDTH = 72
@@ -40,7 +40,7 @@ def info(arguments: Namespace) -> None:
         sources_named(arguments.sources),
         stats=arguments.stats,
         storage_options=arguments.storage_options,
-        progress=PROGRESS,
+        _progress=PROGRESS,
     )
     if arguments.json:
         print(json.dumps(description, indent=2, allow_nan=False))
@@ -48,6 +48,8 @@ def info(arguments: Namespace) -> None:
     lines = aligned(fact_rows(description))
     if description["features"]:
         lines += ["", *aligned(feature_rows(description, arguments.stats))]
+    if differing := differing_type_rows(description):
+        lines += ["", *aligned(differing)]
     for line in lines:
         say(line)
 
@@ -84,17 +86,20 @@ def cat(arguments: Namespace) -> None:
     if arguments.follow:
         _cat_following(arguments)
         return
-    source = sources_named(arguments.sources)
-    with Reader(source, features=arguments.features, storage_options=arguments.storage_options) as reader:
-        for example in islice(reader, arguments.records):
-            print(to_line(example))
+    with open_sources(arguments) as sources:
+        options = sources.reader_options(arguments.features)
+        with Reader(sources.for_last_pass(), **options) as reader:
+            for example in islice(reader, arguments.records):
+                print(to_line(example))
 
 
 def _cat_following(arguments: Namespace) -> None:
     path, *others = arguments.sources
     if others or path == STANDARD_STREAM:
-        raise UsageError("--follow takes one file, or the path that a ShardWriter was given")
-    for example in islice(follow(path, features=arguments.features), arguments.records):
+        raise UsageError("--follow takes one file, or the path that a collector names its shards after")
+    # A feature that no record has had so far may yet come.
+    optional = dict.fromkeys(arguments.features or (), Field(optional=True))
+    for example in islice(follow(path, schema=optional, features=arguments.features), arguments.records):
         print(to_line(example), flush=True)
 
 
@@ -162,7 +167,7 @@ def index(arguments: Namespace) -> None:
             if compression:
                 advice = "`lighttfr convert` makes an uncompressed copy"
                 raise TFRecordError(f"an index cannot point into {compression} data; {advice}", path=path)
-        names = _index_names(reader.paths, output)
+        names = _index_names(reader.paths, output) if output else _names_beside(arguments)
         drafts = [targets.add(target_named(name)) for name in names]
         with (
             PROGRESS.working("indexing"),
@@ -174,15 +179,36 @@ def index(arguments: Namespace) -> None:
             say(name)
 
 
-def _index_names(paths: list[str], output: str | None) -> list[str]:
-    """Where the index of each file goes."""
-    if output is None:
-        return list(map(index_name, paths))
+def _names_beside(arguments: Namespace) -> list[str]:
+    """The index beside each file. A reader's paths lack the start of a chained URL, which its storage options need."""
+    names = []
+    for source in arguments.sources:
+        if source == STANDARD_STREAM:
+            raise UsageError("an index cannot be put beside standard input; name a target with -o")
+        # The "::" within the brackets of an IPv6 host chains nothing.
+        *outer_links, _ = source.partition("[")[0].split("::") if is_url(source) else [source]
+        chain_start = "".join(f"{link}::" for link in outer_links)
+        if "://" in chain_start:
+            raise UsageError("an index cannot be put inside an archive; name a target with -o")
+        paths = RecordReader(source, storage_options=arguments.storage_options).paths
+        names += [chain_start + index_name(path) for path in paths]
+    return names
+
+
+def _index_names(paths: list[str], output: str) -> list[str]:
+    """Where the index of each file goes, given a file or a folder."""
     if os.path.isdir(output):
         return [os.path.join(output, index_name(os.path.basename(without_query(path)))) for path in paths]
     if len(paths) > 1:
         raise UsageError(f"each of the {len(paths)} files gets its own index, so -o must name a folder that exists")
     return [output]
+
+
+def _renames(pairs: list[tuple[str, str]] | None) -> dict[str, str]:
+    renames = dict(pairs or ())
+    if len(renames) < len(pairs or ()):
+        raise UsageError("--rename names a feature twice")
+    return renames
 
 
 def convert(arguments: Namespace) -> None:
@@ -193,7 +219,13 @@ def convert(arguments: Namespace) -> None:
         source_format=arguments.source_format,
         target_format=arguments.target_format,
         features=arguments.features,
+        drop=arguments.drop,
+        rename=_renames(arguments.rename),
+        where=arguments.where,
+        n=arguments.records,
+        like=arguments.like,
         name=arguments.name,
+        nested_lists=arguments.nested_lists,
         compression=None if arguments.compression == "none" else arguments.compression,
         compression_level=arguments.compression_level,
         shards=arguments.shards,
@@ -204,7 +236,7 @@ def convert(arguments: Namespace) -> None:
         resize=arguments.resize,
         labels=arguments.labels,
         storage_options=arguments.storage_options,
-        progress=PROGRESS,
+        _progress=PROGRESS,
     )
     rows = []
     for file in result.files:

@@ -11,10 +11,13 @@ import signal
 import sys
 import threading
 import warnings
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from typing import Any
 
-from .. import TFRecordError
+from .. import TFRecordError, TFRecordWarning
+from .._advice import for_command_line
 from .._convert.columns import expecting_widening
 from .._convert.errors import (
     InapplicableOptionError,
@@ -22,16 +25,23 @@ from .._convert.errors import (
     SeveralFilesError,
     UnfitArrayError,
     UnknownFormatError,
+    without_python_advice,
 )
 from ._arguments import build_parser, flag_of
 from ._terminal import UsageError, tell
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command line. Returns 0; 1 for an error or damage; 2 for wrong usage; 3 for a repair that lost data."""
+    """Run a command line. Returns 0; 1 for an error or damage; 2 for wrong usage; 3 for a repair that lost data.
+
+    `diff` returns 1 if its sources differ, and 2 for any error.
+    """
     with _sigterm_as_interrupt(), _utf8_output():
+        error_code = 1
         try:
-            return _run(argv)
+            arguments = build_parser().parse_args(argv)
+            error_code = arguments.error_code
+            return _run(arguments)
         except SystemExit:  # --help and --version
             return 0
         except KeyboardInterrupt:
@@ -40,12 +50,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             if _is_closed_pipe(error):
                 return 0
             tell(f"lighttfr: {_explain(error)}")
-            return 2 if isinstance(error, UsageError | OptionError) else 1
+            return 2 if isinstance(error, UsageError | OptionError) else error_code
 
 
-def _run(argv: Sequence[str] | None) -> int:
+def _run(arguments: Namespace) -> int:
     with _warnings_as_lines(), expecting_widening():
-        arguments = build_parser().parse_args(argv)
         code: int = arguments.run(arguments) or 0
     sys.stdout.flush()
     return code
@@ -76,7 +85,9 @@ def _explain(error: Exception) -> str:
         return f"{error.filename}: exists already; pass --force to replace it"
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}"
-    if isinstance(error, TFRecordError | UsageError | OptionError | ImportError):
+    if isinstance(error, TFRecordError):
+        return without_python_advice(error)
+    if isinstance(error, UsageError | OptionError | ImportError):
         return str(error)
     return f"{type(error).__name__}: {error}"
 
@@ -98,9 +109,18 @@ def _sigterm_as_interrupt() -> Iterator[None]:
 
 @contextmanager
 def _warnings_as_lines() -> Iterator[None]:
-    """Print each warning as one line, without Python's file name and source."""
+    """Print each warning once, as one line, without Python's file name and source."""
+    shown = set()
+
+    def show(message: Warning | str, *place: Any, **more: Any) -> None:
+        text = message.args[0] if isinstance(message, TFRecordWarning) else str(message)
+        # Each pass over a source, and each shard, would repeat its warning.
+        if text not in shown:
+            shown.add(text)
+            tell(f"lighttfr: warning: {for_command_line(text)}")
+
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: tell(f"lighttfr: warning: {message}")
+        warnings.showwarning = show
         yield
 
 

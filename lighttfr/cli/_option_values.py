@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .._convert.conditions import Condition
 from .._convert.distribute import check_split
 from .._convert.errors import InvalidSplitError, OptionError
 from .._secrets import is_secret_option
@@ -31,6 +32,26 @@ def whole_number(least: int, most: float = math.inf) -> Callable[[str], int]:
 
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
+
+
+def renames(text: str) -> list[tuple[str, str]]:
+    return list(_assignments(text, str.strip, "old=new").items())
+
+
+def condition(text: str) -> Condition:
+    try:
+        return Condition.parse(text)
+    except OptionError as error:
+        # A shell takes the rest of an unquoted label>=3 for a redirection.
+        raise ArgumentTypeError(f"{error}. Put it in quotes, and repeat the flag for several") from None
+
+
+def compression_level(text: str) -> int | str:
+    if text.lower() == "fast":
+        return "fast"
+    if not re.fullmatch("0*[0-9]", text):
+        raise ArgumentTypeError(f"expected a whole number from 0 to 9, or fast; got {text!r}")
+    return int(text)
 
 
 def storage_value(key: str, text: str) -> Any:

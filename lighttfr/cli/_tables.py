@@ -9,6 +9,8 @@ from .._convert.text import abridge, byte_size, counted, printable, type_of
 
 Rows = list[list[str]]
 
+_MOST_PATHS = 5
+
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Rows as lines for a terminal, in columns."""
@@ -67,6 +69,22 @@ def feature_rows(description: Description, stats: bool) -> Rows:
             row += _statistics(feature)
         rows.append([*row, feature["sample"]])
     return rows
+
+
+def type_text(feature: dict[str, Any]) -> str:
+    """Such as "uint8 (28, 28) raw"."""
+    return f"{feature['dtype']} {_shape(feature)} {feature['encoding'] or 'mixed'}"
+
+
+def differing_type_rows(description: Description) -> Rows:
+    """A header, and a row for each type of each feature on which the files disagree. Empty if there is none."""
+    rows = []
+    for name, feature in description["features"].items():
+        for variant in feature.get("types", ()):
+            paths = variant["files"]
+            more = f" and {len(paths) - _MOST_PATHS} more" if len(paths) > _MOST_PATHS else ""
+            rows.append([name, type_text(variant), ", ".join(paths[:_MOST_PATHS]) + more])
+    return [["feature", "type differs", "in files"], *rows] if rows else []
 
 
 def _shape(feature: dict[str, Any]) -> str:
