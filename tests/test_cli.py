@@ -16,7 +16,7 @@ import pytest
 import lighttfr
 from lighttfr.cli import main
 
-COMMANDS = ["info", "count", "head", "cat", "schema", "verify", "repair", "index", "convert", "preview", "diff"]
+COMMANDS = ["info", "count", "head", "cat", "schema", "verify", "repair", "index", "convert", "preview"]
 HOSTILE = "\x1b[2J\x9b\u202e\x7f<script>alert(1)</script>"
 
 

@@ -31,6 +31,13 @@ def test_the_order_of_keys_makes_no_difference():
     assert run("diff a b") == ""
 
 
+def test_a_feature_with_no_kind_is_an_empty_list_but_a_missing_one_is_not():
+    for name, features in [("a", {"x": int}), ("kindless", {"x": None}), ("missing", {})]:
+        Path(name).write_bytes(frame(example(x=[1, 2]), example(features), example(x=[1])))
+    assert run("diff a kindless") == ""
+    assert "differs in 1 record" in run("diff a missing", code=1)
+
+
 def test_values():
     changed = columns()
     changed["x"][[3, 5], 1, 40] = 7

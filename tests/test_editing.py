@@ -168,6 +168,7 @@ def test_edits_go_with_shards_pipes_and_other_formats():
     run("convert a b.npz --features id,pixels --rename pixels=x --where 'text!=é0'")
     run("convert b.npz c.jsonl --features x --where id==3")
     assert json.loads(Path("c.jsonl").read_text()) == {"x": [[3] * 3] * 2}
+    assert run("convert b.npz d --drop y", code=1).startswith("lighttfr: b.npz, feature 'y': no record has it")
 
 
 def test_any_payloads_can_be_cut_short():

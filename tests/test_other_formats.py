@@ -73,7 +73,7 @@ def array_record(data):
         ("LZ4", lambda data: compress("lz4", data)),
         ("Hadoop's Snappy", hadoop_snappy),
         ("ArrayRecord", array_record),
-        ("CSV", lambda data: b"id,name\n" + b"1,one\n" * 9),
+        ("CSV", lambda data: "id,näme\n".encode() + b"1,one\n" * 9),
         ("JSON", lambda data: b'[\n  {"x": 1}, {"x": 2}]'),
     ],
 )

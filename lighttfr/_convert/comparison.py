@@ -13,6 +13,7 @@ import numpy as np
 from .. import Ragged, decode
 from .progress import Progress
 from .sources import Sources
+from .stored_names import StoredNames
 from .summary import TYPE_KEYS, Description, describe_sources
 
 # The name that a whole record goes by if it is not an Example.
@@ -97,8 +98,16 @@ def _differing_values(a: bytes, b: bytes, are_examples: bool) -> Iterator[tuple[
         return
     first, second = decode(a), decode(b)
     for name in sorted(first.keys() | second.keys()):
-        if not _are_equal(first.get(name), second.get(name)):
-            yield name, (first.get(name), second.get(name))
+        values = first.get(name), second.get(name)
+        if not (_are_equal(*values) or (_is_listed_empty(name, values[0], a) and _is_listed_empty(name, values[1], b))):
+            yield name, values
+
+
+def _is_listed_empty(name: str, value: Any, payload: bytes) -> bool:
+    """Whether a record has an empty list, or the name with no kind of list. A reader gives the same for both."""
+    if value is None:
+        return name in StoredNames.of(payload).visible
+    return isinstance(value, np.ndarray) and value.shape == (0,)
 
 
 def first_unequal_item(a: Any, b: Any) -> tuple[int, ...] | None:

@@ -10,12 +10,13 @@ A TFRecord source skips the import. An import that needs no edits, into one TFRe
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from .. import RecordWriter, Writer, count
+from .. import RecordWriter, TFRecordError, Writer, count
 from .._records.urls import StorageOptions
 from ..images import read_folder
 from . import json_lines, numpy_files, parquet
@@ -216,7 +217,7 @@ def _write_drafts(input_: _Input, edits: Edits, output: _Output, targets: Target
         images = _import(input_, template, partial(Writer, draft, compression=None), progress)
         records = [draft]
 
-    with Sources(records, input_.storage_options) as sources:
+    with _blaming_the_source(input_, records), Sources(records, input_.storage_options) as sources:
         edited = EditedRecords(sources, edits, progress)
         if output.format == "tfrecord":
             files = distribution.write(edited, progress)
@@ -226,6 +227,17 @@ def _write_drafts(input_: _Input, edits: Edits, output: _Output, targets: Target
             with Sources([_save_edited(edited, distribution.scratch(), progress)]) as copy:
                 files = [_export(copy, None, output, targets, progress)]
     return Conversion(files, _classes(list(edited.chosen(iter(images))), distribution))
+
+
+@contextmanager
+def _blaming_the_source(input_: _Input, records: list[Location]) -> Iterator[None]:
+    """An error in the imported copy names the source, since the user knows of no copy."""
+    try:
+        yield
+    except TFRecordError as error:
+        if input_.format != "tfrecord" and error.path in records:
+            error.path, error.offset = ", ".join(map(display_name, input_.locations)), None
+        raise
 
 
 def _read_template(input_: _Input, progress: Progress) -> Template | None:

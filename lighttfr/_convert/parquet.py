@@ -76,5 +76,5 @@ def _schema_of_all_records(scan: Scan) -> dict[str, Field]:
             cause = "its type differs between records, and a Parquet column has one; convert to JSON Lines"
             raise SchemaError(cause, feature=name)
     if not schema:
-        raise TFRecordError("the source has no features, and a Parquet file needs a column")
+        raise TFRecordError("no record with a feature is there to write, and a Parquet file needs a column")
     return schema

@@ -43,7 +43,7 @@ _OTHER = {
     rb"PK\x03\x04": "a zip or .npz file; `lighttfr convert` turns an .npz into one",
     rb"PAR1": "Parquet; `lighttfr convert` turns it into one",
     rb"\x89HDF\r\n": "an HDF5 file",
-    rb"(\xef\xbb\xbf)?[\t\r\n -~]{12,}\Z": "text, such as CSV",
+    rb"([\t\r\n -~]|[\xc2-\xf4][\x80-\xbf]{1,3}){8,}[\xc2-\xf4]?\Z": "text, such as CSV",
 }
 _PREFIX = "not a TFRecord file: it looks like "
 

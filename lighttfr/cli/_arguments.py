@@ -152,7 +152,8 @@ def _add_convert_options(command: ArgumentParser) -> None:
     group.add_argument("--where", type=values.condition, action="append", metavar="CONDITION", help=where)
     _add_selection(group, None, "keep the first N records that are left")
     group.add_argument("--drop", type=values.names, action="extend", metavar="A,B", help="leave these features out")
-    group.add_argument("--rename", type=values.renames, action="extend", metavar="OLD=NEW", help="may be repeated")
+    rename = "rename a feature; may be repeated"
+    group.add_argument("--rename", type=values.renames, action="extend", metavar="OLD=NEW", help=rename)
 
     group = command.add_argument_group("for a TFRecord target")
     compressions = ["none", "gzip", "zlib"]
