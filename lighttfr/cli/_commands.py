@@ -16,7 +16,7 @@ from .. import repair as repair_records
 from .. import verify as verify_records
 from .._convert.columns import Scan, rows_in
 from .._convert.json_lines import to_line
-from .._convert.sources import Sources
+from .._convert.sources import Sources, is_pipe
 from .._convert.targets import Targets
 from .._convert.text import counted, printable
 from .._records.urls import index_name, is_url, without_query
@@ -190,7 +190,8 @@ def _names_beside(arguments: Namespace) -> list[str]:
         chain_start = "".join(f"{link}::" for link in outer_links)
         if "://" in chain_start:
             raise UsageError("an index cannot be put inside an archive; name a target with -o")
-        paths = RecordReader(source, storage_options=arguments.storage_options).paths
+        # A named pipe is open already, and opening it again would wait for another writer.
+        paths = [source] if is_pipe(source) else RecordReader(source, storage_options=arguments.storage_options).paths
         names += [chain_start + index_name(path) for path in paths]
     return names
 
