@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from types import FrameType, ModuleType
 from typing import Any
 
+from ._advice import in_both_wordings
 from ._secrets import hide_in_path, hide_secrets
 
 
@@ -28,7 +29,7 @@ class TFRecordError(Exception):
         offset: int | None = None,
         feature: str | None = None,
     ) -> None:
-        super().__init__(hide_secrets(message))
+        super().__init__(in_both_wordings(hide_secrets, message))
         self.path = path
         self.index = index
         self.offset = offset
@@ -131,7 +132,7 @@ def warn(message: str, category: type[Warning] = TFRecordWarning) -> None:
     level = 1
     while frame and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(hide_secrets(message), category, stacklevel=level)
+    warnings.warn(in_both_wordings(hide_secrets, message), category, stacklevel=level)
 
 
 def list_names(names: Iterable[str], most: int = 50) -> str:

@@ -152,7 +152,7 @@ class Writer(ExampleWriter):
     schema: `Field`s that cast and check some or all features.
     encoding: "list", "raw" or "tensor" for every numeric feature, in place of the default for its dtype.
     plain: write no companions. Shapes and dtypes are then left to the reader's schema, and float64 is rounded.
-    compression: "infer" goes by the suffix (.gz, .zz, .zlib). Otherwise None, "gzip" or "zlib".
+    compression: "infer" goes by the suffix (.gz, .gzip, .zz, .zlib, .deflate). Otherwise None, "gzip" or "zlib".
     compression_level: 0 to 9; the default is 6. "fast" compresses through ISA-L, and needs the package isal.
     workers: the number of threads that compress.
     max_record_size: lowers the limit of 2 GiB.

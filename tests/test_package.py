@@ -15,8 +15,8 @@ import lighttfr
 PACKAGE = Path(lighttfr.__file__).parent
 PUBLIC = {
     "": "CorruptRecordError Dataset DecodeError Field Loss Ragged Reader RecordReader RecordWriter Report SchemaError "
-    "ShardWriter TFRecordError TFRecordWarning TruncatedRecordError Writer count decode encode follow load "
-    "parse_tensor repair save serialize_tensor shard_paths verify",
+    "ShardWriter TFRecordError TFRecordWarning TruncatedRecordError Writer convert count decode describe encode "
+    "follow load parse_tensor repair save serialize_tensor shard_paths verify",
     "arrow": "from_arrow to_arrow",
     "cli": "main",
     "codegen": "tf_parser",
@@ -25,11 +25,12 @@ PUBLIC = {
     "tfds": "load",
     "torch": "StreamingDataset",
 }
-BASE = {"_buffers", "_bytes", "_errors", "_secrets"}
+BASE = {"_advice", "_buffers", "_bytes", "_errors", "_secrets"}
 MAY_IMPORT = {
     "_bytes": set(),
     "_secrets": set(),
-    "_errors": {"_secrets"},
+    "_advice": set(),
+    "_errors": {"_advice", "_secrets"},
     "_buffers": {"_bytes"},
     "_records": BASE,
     "_wire": {*BASE, "example_pb2"},
@@ -39,8 +40,8 @@ MAY_IMPORT = {
 }
 ADAPTERS = {*PUBLIC, "compat"} - {""}
 # From the bottom: the layers of MAY_IMPORT, the public classes, _convert, the command line. An adapter may call any
-# private layer. _convert uses the public classes, _errors and _records, and the two adapters that read its formats.
-CONVERT_MAY_IMPORT = {*lighttfr.__all__, "_errors", "_secrets", "_records", "arrow", "images"}
+# private layer. _convert uses the public classes, the layers below, and the two adapters that read its formats.
+CONVERT_MAY_IMPORT = {*lighttfr.__all__, *MAY_IMPORT, "arrow", "images"}
 
 
 def tree(name):
@@ -60,7 +61,7 @@ def test_the_public_names_are_pinned_and_in_the_reference(module):
 def test_nothing_else_is_public():
     modules = {path.stem for path in PACKAGE.iterdir() if not path.name.startswith("_")}
     assert modules == {*ADAPTERS, "example_pb2", "py"}
-    assert {name for name in vars(lighttfr) if not name.startswith("_")} - modules == set(lighttfr.__all__)
+    assert {name for name in dir(lighttfr) if not name.startswith("_")} - modules == set(lighttfr.__all__)
 
 
 @pytest.mark.parametrize("name", lighttfr.__all__)
@@ -92,6 +93,8 @@ def test_imports_run_one_way():
             assert not imported & {"_convert", "cli"}, path
         elif layer in ADAPTERS:
             assert "cli" not in imported, path
+        elif layer == "__init__":
+            assert not imported & ADAPTERS, path
         elif layer != "__main__":
             assert not imported & {*ADAPTERS, "_convert"}, path
 

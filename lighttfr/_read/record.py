@@ -36,7 +36,7 @@ def read_record(record: Record, declared: Schema) -> DecodedRecord:
     """The values of all features and feature lists of a record."""
     features = dict(record.features)
     feature_lists = {name_of_feature_list(key, features): steps for key, steps in record.feature_lists.items()}
-    companions_of = _take_companions(features, feature_lists)
+    companions_of = take_companions(features, feature_lists)
     decoded = DecodedRecord({}, {}, set())
     values, types, kindless = decoded
     try:
@@ -65,7 +65,7 @@ def read_record(record: Record, declared: Schema) -> DecodedRecord:
     return decoded
 
 
-def _take_companions(features: dict[str, Stored], feature_lists: Mapping[str, list[Stored]]) -> dict[str, Companions]:
+def take_companions(features: dict[str, Stored], feature_lists: Mapping[str, list[Stored]]) -> dict[str, Companions]:
     """Remove the valid companions from `features`, and return them by the name of the feature that they describe."""
     companions_of: dict[str, Companions] = {}
     for key in [key for key in features if key.endswith(SUFFIXES)]:

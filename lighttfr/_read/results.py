@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._advice import worded
 from .._bytes import Array, offsets_of
 from .._errors import SchemaError, TFRecordError
 from .._schema import ragged
@@ -145,10 +146,9 @@ def _check_filler(pieces_of: dict[str, _Pieces], types: dict[str, FeatureType], 
         filler_bytes += row_bytes * (size - present)
     allowed = _MOST_FILLER_OF_MANY_FEATURES if len(pieces_of) > _MANY_FEATURES else _MOST_FILLER
     if filler_bytes > max(allowed, _MOST_FILLER_RATIO * value_bytes):
-        raise SchemaError(
-            f"{len(pieces_of)} features over {size} records are so sparse that columns would be nearly all filler; "
-            "iterate over a Reader, take smaller batches, or choose some with features=[...]"
-        )
+        cause = f"{len(pieces_of)} features over {size} records are so sparse that columns would be nearly all filler"
+        advice = "iterate over a Reader, take smaller batches, or choose some with features=[...]"
+        raise SchemaError(worded(f"{cause}; {advice}", f"{cause}; `lighttfr convert --features` keeps only some"))
 
 
 def _to_column(name: str, pieces: _Pieces, feature_type: FeatureType, size: int, schema: InferredSchema) -> Any:

@@ -5,10 +5,12 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from .._errors import CorruptRecordError, TruncatedRecordError
+from .._errors import CorruptRecordError, TruncatedRecordError, warn
 from .framing import HEADER, read_length
 
-SUFFIXES = {".gz": "gzip", ".zz": "zlib", ".zlib": "zlib"}
+SUFFIXES = {".gz": "gzip", ".zz": "zlib", ".zlib": "zlib", ".gzip": "gzip", ".deflate": "zlib"}
+# Other programs take a file of such a name for compressed, in a way that is neither read nor written here.
+UNSUPPORTED_SUFFIXES = (".bz2", ".xz", ".lzma", ".zst", ".zstd", ".snappy", ".lz4")
 _WINDOW_BITS = {"gzip": 31, "zlib": 15}
 _INPUT_CHUNK = 1 << 17
 
@@ -18,6 +20,9 @@ def choose(compression: str | None, path: str | None) -> str | None:
     name = str(compression or "").lower()
     if name == "infer":
         lower_path = (path or "").lower()
+        if lower_path.endswith(UNSUPPORTED_SUFFIXES):
+            suffix = lower_path[lower_path.rindex(".") :]
+            warn(f"the name ends in {suffix}, but the records are written plain, with no compression; .gz gives gzip")
         return next((kind for suffix, kind in SUFFIXES.items() if lower_path.endswith(suffix)), None)
     if name and name not in _WINDOW_BITS:
         raise ValueError(f"compression must be 'infer', None, 'gzip' or 'zlib'; got {compression!r}")

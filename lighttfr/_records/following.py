@@ -45,7 +45,7 @@ def check_followable(name: Any) -> str:
         raise TFRecordError("only local files can be followed", path=name_as_text(name))
     _, path = locate_path(name)
     if os.path.exists(path) and not os.path.isfile(path) and _find_shards(path) is None:
-        advice = "name the file, or the path that the ShardWriter was given"
+        advice = "name the file, or the path that the collector names its shards after"
         raise TFRecordError(f"a folder or a pipe cannot be followed; {advice}", path=path)
     return os.path.abspath(path)
 
@@ -345,7 +345,7 @@ class _Tail:
 
     def _changed(self) -> FileChangedError:
         message = f"the file changed: it no longer holds the {self.records} records that were read from it"
-        return FileChangedError(f"{message}; a collector should continue it with mode='a'", path=self._path)
+        return FileChangedError(f"{message}; a collector should append to it", path=self._path)
 
 
 def _intact_frames(data: Array, size: int) -> Array:

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from .._advice import worded
 from .._buffers import BufferPool
 from .._bytes import Array, Spans
 from .._errors import CorruptRecordError, FileChangedError, Loss, TFRecordError, TruncatedRecordError, locate
-from . import framing
+from . import foreign, framing
 from .background import read_ahead
 from .downloads import RemoteFile
 from .files import AnyFile, File, OpenFile
@@ -31,18 +32,7 @@ _MOST_RECORDS = 16_384
 _LARGEST_BLOCK = 4 * BLOCK_SIZE
 _LARGEST_ALIGNED_BLOCK = 2 * _LARGEST_BLOCK
 
-_ADVICE = "; on_error='skip' or `lighttfr repair` keeps every intact record"
-_OTHER_FORMATS = {
-    b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
-    b"<": "HTML or XML, such as the error page of a failed download",
-    b"{": "JSON",
-    b"\x93NUMPY": "a .npy file; `lighttfr convert` turns it into one",
-    b"PK\x03\x04": "a zip or .npz file; `lighttfr convert` turns an .npz into one",
-    b"PAR1": "Parquet; `lighttfr convert` turns it into one",
-    b"\x28\xb5\x2f\xfd": "Zstandard data; decompress it first",
-    b"\x1f\x8b\x08": "data that was compressed twice; decompress it once",
-    b"\x0a": "an Example with no frame, which lighttfr.decode reads",
-}
+_ADVICE = "`lighttfr repair` keeps every intact record"
 
 
 @dataclass(frozen=True)
@@ -144,8 +134,8 @@ def _scan(
             yield from blocks
 
 
-class _OtherFormatError(CorruptRecordError):
-    """The file is of a known other format, so skipping and repairing would be bad advice."""
+def _limit_name(limit: int) -> str:
+    return "the limit of 2 GiB" if limit == MAX_RECORD_SIZE else f"max_record_size, which is {limit}"
 
 
 class _Scanner:
@@ -198,7 +188,7 @@ class _Scanner:
                 return CorruptRecordError("there are zeros where a record should start, as a power cut leaves them")
             return self._not_a_tfrecord() if position == 0 else CorruptRecordError("the length fails its checksum")
         if length > self._limit:
-            return CorruptRecordError(f"a record of {length} bytes is past max_record_size, which is {self._limit}")
+            return CorruptRecordError(f"a record of {length} bytes is past {_limit_name(self._limit)}")
         if not self._salvager.can_afford(position, length):
             return CorruptRecordError("the record overlaps too many damaged ones")
         if not window.hold(position, position + length + OVERHEAD):
@@ -240,19 +230,17 @@ class _Scanner:
         return min(records * mean_size, _LARGEST_ALIGNED_BLOCK)
 
     def _not_a_tfrecord(self) -> TFRecordError:
-        start = self._window.bytes_at(0, 32).tobytes()
-        for magic, description in _OTHER_FORMATS.items():
-            if start.startswith(magic) and any(start[4:8]):
-                return _OtherFormatError(f"not a TFRecord file: it looks like {description}")
+        start = self._window.bytes_at(0, foreign.START_SIZE).tobytes()
+        if other_format := foreign.recognise(start):
+            return other_format
         return CorruptRecordError(f"not a TFRecord file, or its first header is damaged: it starts {start[:12]!r}")
 
     def _raise_unless_skipping(self, fault: TFRecordError) -> None:
         if self._on_loss is not None:
             return
-        if isinstance(fault, _OtherFormatError):
-            error: TFRecordError = CorruptRecordError(fault.args[0])
-        else:
-            error = type(fault)(fault.args[0] + _ADVICE)
+        cause = fault.args[0]
+        advised = worded(f"{cause}; on_error='skip' or {_ADVICE}", f"{cause}; {_ADVICE}")
+        error = fault if isinstance(fault, foreign.OtherFormatError) else type(fault)(advised)
         raise locate(error, path=self._path, index=self._index, offset=self._position)
 
     def _skip(self, size: int, fault: TFRecordError) -> None:

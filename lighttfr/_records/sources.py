@@ -244,7 +244,7 @@ def _check_complete(paths: list[str], pattern: str) -> None:
         if missing := fnmatch.filter(absent, pattern):
             raise MissingFileError(
                 f"{len(missing)} of {first.total} shards are missing: {list_names(missing, 5)}; "
-                "to read only those that are there, pass them as a list"
+                "to read only those that are there, list them one by one"
             )
     stems = [first.stem for first in sets]
     if len(set(stems)) < len(stems):

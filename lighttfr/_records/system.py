@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
+from .._advice import worded
 from .._errors import CannotRenameError
 
 _Result = TypeVar("_Result")
@@ -57,9 +58,10 @@ def rename(source: str, target: str) -> None:
     except OSError as error:
         if error.errno not in {*_UNSUPPORTED, errno.EXDEV}:
             raise
+        cause = f"the file is written aside and then renamed, which this file system refuses ({error.strerror})"
+        advice = "name the store by its URL, such as s3://bucket/key"
         refusal = CannotRenameError(
-            f"the file is written aside and then renamed, which this file system refuses ({error.strerror}); "
-            "write it in place with lighttfr.Writer, or name the store by its URL, such as s3://bucket/key",
+            worded(f"{cause}; write it in place with lighttfr.Writer, or {advice}", f"{cause}; {advice}"),
             path=target,
         )
         refusal.errno = error.errno

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .._advice import with_python_advice
 from .._bytes import Array
 from .._errors import SchemaError
 from .._wire.lists import Kind
@@ -150,7 +151,8 @@ def cast(array: Array, source: str, target: str, *, rounding: bool = True) -> Ar
         else:
             unfit = _changed(array, result, source, target)
     if unfit.any():
-        raise SchemaError(f"the value {array[unfit][0]} does not fit {target}; declare a Field of a wider dtype")
+        cause = f"the value {array[unfit][0]} does not fit {target}"
+        raise SchemaError(with_python_advice(cause, "declare a Field of a wider dtype"))
     return result
 
 

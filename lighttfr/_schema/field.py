@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._advice import worded
 from .._errors import SchemaError, list_names
 from .._wire.tensor import numpy_dtype
 from . import dtypes
@@ -201,7 +202,8 @@ def check_present(required: Iterable[str], present: set[str]) -> None:
     for name in required:
         if name not in present:
             advice = "check the name, or give its Field a default or optional=True"
-            raise SchemaError(f"missing; {advice}. The features present are: {list_names(present)}", feature=name)
+            others = f"The features present are: {list_names(present)}"
+            raise SchemaError(worded(f"missing; {advice}. {others}", f"missing. {others}"), feature=name)
 
 
 def matches(shape: Shape, pattern: Shape) -> bool:

@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from .._advice import with_python_advice
 from .._bytes import Array
 from .._errors import SchemaError
 
 _EXACT_IN_FLOAT64 = 2**53
 _DOUBLES = (np.dtype(np.float64), np.dtype(np.complex128))
-_INEXACT = "no dtype holds all these numbers exactly; pass an array of the dtype you mean"
+_INEXACT = with_python_advice("no dtype holds all these numbers exactly", "pass an array of the dtype you mean")
 
 
 def keep_exact(source: Any, array: Array) -> Array:

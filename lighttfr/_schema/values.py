@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._advice import with_python_advice
 from .._bytes import Array
 from .._errors import SchemaError, TFRecordError
 from . import dtypes, integers, ragged
@@ -113,7 +114,9 @@ def _from_strings(items: Sequence[Any]) -> Value:
         try:
             return Value("str", ragged.objects(list(map(str.encode, items))))
         except UnicodeEncodeError as error:
-            raise SchemaError(f"a str cannot be stored as UTF-8 ({error.reason}); pass bytes") from None
+            raise SchemaError(
+                with_python_advice(f"a str cannot be stored as UTF-8 ({error.reason})", "pass bytes")
+            ) from None
     if any(issubclass(kind, str) or not issubclass(kind, _STRINGS) for kind in types):
         raise SchemaError(f"the items are of several types: {', '.join(sorted(kind.__name__ for kind in types))}")
     return Value("bytes", ragged.objects(items if types == {bytes} else list(map(bytes, items))))
@@ -124,7 +127,7 @@ def decode_text(strings: Array, error: type[TFRecordError] = SchemaError) -> Arr
     try:
         return ragged.objects(list(map(bytes.decode, strings.reshape(-1).tolist()))).reshape(strings.shape)
     except UnicodeDecodeError:
-        raise error("the bytes are not UTF-8; declare Field('bytes')") from None
+        raise error(with_python_advice("the bytes are not UTF-8", "declare Field('bytes')")) from None
 
 
 def promote_together(values: list[Value]) -> list[Value]:
@@ -142,14 +145,14 @@ def _unstorable(value: Any) -> SchemaError:
     advice = "pass numbers, bytes, str, np.datetime64 or np.timedelta64"
     if isinstance(value, Mapping):
         advice = "give each part a name of its own, such as 'a/b'"
-    return SchemaError(f"a {type(value).__name__} cannot be stored; {advice}")
+    return SchemaError(with_python_advice(f"a {type(value).__name__} cannot be stored", advice))
 
 
 def _as_part(item: Any) -> Value:
     """Convert an item of a larger value, which may not be missing."""
     value = as_value(item)
     if value is None:
-        raise SchemaError("a value is missing in part; only a whole record's value can be None or masked")
+        raise SchemaError("a value is missing in part; only a whole record's value can be missing")
     return value
 
 
@@ -199,7 +202,8 @@ def _from_parts(parts: list[Value], is_sequence: bool) -> Value:
     if len(shapes) == 1 and None not in arrays[0].shape:
         return Value(dtype, np.stack(arrays))  # type: ignore[arg-type]
     if not is_sequence:
-        raise SchemaError("the items differ in length; declare Field(sequence=True) to store them as a feature list")
+        advice = "declare Field(sequence=True) to store them as a feature list"
+        raise SchemaError(with_python_advice("the items differ in length", advice))
     if not differ_only_in_length(shapes):
         raise SchemaError("the steps of a feature list may differ only in their first dimension")
     return Value(dtype, ragged.from_rows(arrays), True)

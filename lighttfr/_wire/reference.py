@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from .._advice import with_python_advice
 from .._bytes import Array
 from .._errors import DecodeError
 from . import varint
 from .lists import Record, Stored
 
-_NOT_AN_EXAMPLE = "the payload is not an Example or a SequenceExample; RecordReader reads any payload as bytes"
+_NOT_AN_EXAMPLE = with_python_advice(
+    "the payload is not an Example or a SequenceExample", "RecordReader reads any payload as bytes"
+)
 # Up to this many integers, a Python list is the quicker way out of protobuf.
 _FEW = 600
 

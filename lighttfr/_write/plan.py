@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._advice import with_python_advice, worded
 from .._bytes import Array, Spans
 from .._errors import DecodeError, SchemaError, TFRecordError, locate, warn
 from .._records.scan import Block
@@ -170,7 +171,8 @@ class WritePlanner:
         if not self._warned_of_overflow:
             self._warned_of_overflow = True
             kept = "is lost" if self._plain else "is kept exactly, but TensorFlow's FixedLenFeature sees inf"
-            warn(f"feature {name!r}: a value too large for float32 {kept}; encoding='raw' stores doubles as they are")
+            cause = f"feature {name!r}: a value too large for float32 {kept}"
+            warn(with_python_advice(cause, "encoding='raw' stores doubles as they are"))
 
     def _commit(self, name: str, kind: Kind, dtype: str | None, sequence: bool) -> None:
         if kind is Kind.FLOAT and not (dtype and dtypes.is_complex(dtype)):
@@ -210,7 +212,8 @@ class WritePlanner:
         if not isinstance(name, str) or name.encode(errors="replace").decode() != name:
             raise SchemaError(f"a feature's name must be a str that UTF-8 can hold; got {name!r}")
         if name.endswith(companions.SUFFIXES) and not self._plain:
-            raise SchemaError("this ending is reserved for companions; rename the feature, or pass plain=True")
+            cause = "this ending is reserved for companions; rename the feature"
+            raise SchemaError(worded(f"{cause}, or pass plain=True", cause))
 
 
 def _fill_dimensions(example: dict[str, Any], field: Field, shape: Shape) -> None:
@@ -244,7 +247,8 @@ def _check_shape(field: Field, shape: Shape, sequence: bool, untyped: bool) -> N
         if untyped and shape == (0,):
             pattern = pattern[:1]  # `[]` is no rows of any shape.
         if not matches(shape, pattern):
-            raise SchemaError(f"the value has shape {shape}, but the Field declares {field.shape}")
+            cause = f"the value has shape {shape}, but the"
+            raise SchemaError(worded(f"{cause} Field declares {field.shape}", f"{cause} schema has {field.shape}"))
 
 
 def _dtype_in_block(name: str, lists: dict[str, Lists]) -> str | None:
@@ -295,7 +299,6 @@ def _changed_kind(name: str, committed: CommittedKind, plan: FeaturePlan) -> Sch
         was, now = str(committed.kind), f"{plan.kind} ({plan.dtype})"
         needs_raw = Kind.BYTES in (committed.kind, plan.kind) and plan.dtype not in dtypes.TEXT
         field = Field(plan.dtype, encoding="raw" if needs_raw else None)
-    return SchemaError(
-        f"this value would change it from {was} to {now}, and TensorFlow cannot parse a file that mixes "
-        f"them; convert the value, or write the whole file with schema={{{name!r}: {field!r}}}"
-    )
+    cause = f"this value would change it from {was} to {now}, and TensorFlow cannot parse a file that mixes them"
+    advice = f"convert the value, or write the whole file with schema={{{name!r}: {field!r}}}"
+    return SchemaError(with_python_advice(cause, advice))
