@@ -70,13 +70,16 @@ def columns_in_memory(data: Any) -> dict[str, Any] | None:
 
 def is_table(data: Any) -> bool:
     """Whether this holds rows, though it may have `items` as an example does."""
+    if type(data) is dict:
+        return False
     return is_frame(data) or (_has(data, "__arrow_c_stream__") and not is_example(data))
 
 
 def iterate(items: Any) -> Iterator[Any]:
     """`iter`, but a map-style dataset ends at its length, since it need not raise IndexError past it."""
     if isinstance(items, Iterable) or not _is_iterable(items):
-        return iter(items)
+        iterator: Iterator[Any] = iter(items)
+        return iterator
     return (items[index] for index in range(len(items)))
 
 
@@ -96,23 +99,25 @@ def _rows_a_chunk(size: int, rows: int) -> int:
 
 def _from_items(items: Iterable[Any]) -> Iterator[Chunk]:
     """Each item is an example, or a table of several."""
-    for item in items:
-        if type(item) is not dict and is_table(item):
+    for index, item in enumerate(items):
+        if is_table(item):
             yield from chunks_of(item)
         else:
-            yield Chunk(as_example(item), is_example=True)
+            yield Chunk(_example_at(index, item), is_example=True)
+
+
+def _example_at(index: int, item: Any) -> dict[str, Any]:
+    try:
+        return as_example(item)
+    except TFRecordError as error:
+        raise locate(error, index=index) from None
 
 
 def _transposed(items: list[Any] | tuple[Any, ...]) -> dict[str, Any] | None:
     """A list of examples as columns, in which integers are promoted by later floats too. None if it does not suit."""
-    examples = []
-    for index, item in enumerate(items):
-        if type(item) is not dict and is_table(item):
-            return None
-        try:
-            examples.append(as_example(item))
-        except TFRecordError as error:
-            raise locate(error, index=index) from None
+    if any(map(is_table, items)):
+        return None
+    examples = [_example_at(index, item) for index, item in enumerate(items)]
     names = dict.fromkeys(name for example in examples for name in example)
     if not names or len(names) * len(examples) > _MOST_CELLS_A_VALUE * sum(map(len, examples)):
         return None

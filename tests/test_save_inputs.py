@@ -1,4 +1,4 @@
-"""`save` takes examples, streams, nested mappings and other libraries' tables, and gives the bytes that columns give."""
+"""`save` takes examples, streams, nested mappings and other libraries' tables, with the bytes that columns give."""
 
 import io
 import os

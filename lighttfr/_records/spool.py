@@ -40,6 +40,10 @@ class Spool:
         self._blocks = self._read()
         self._rest: Frames | None = None
 
+    def write(self, payload: bytes) -> None:
+        self._buffer.write(payload)
+        self.size += 1
+
     def write_all(self, encoded: Iterable[Records]) -> None:
         self._buffer.write_all(self._counted(encoded))
 

@@ -26,6 +26,18 @@ def open_upload(store: Store, location: str, mode: str, atomic: bool) -> Output:
         return (_RenamedUpload if _can_rename(store.filesystem) else _SpooledUpload)(store, location, mode)
 
 
+def move_object(store: Store, source: str, target: str) -> None:
+    """Give an object another name. Where there is no renaming, the store makes a copy, which shows only when whole."""
+    filesystem = store.filesystem
+    with store.errors(target):
+        if _can_rename(filesystem):
+            filesystem.mv(source, target)
+        else:
+            filesystem.cp_file(source, target)
+            filesystem.rm_file(source)
+        filesystem.invalidate_cache(target)
+
+
 def _can_rename(filesystem: Any) -> bool:
     """fsspec's own `mv` copies and deletes, and takes brackets in a name for a pattern."""
     return not filesystem.async_impl and type(filesystem).mv is not require("fsspec", "fsspec").AbstractFileSystem.mv

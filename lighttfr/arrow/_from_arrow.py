@@ -32,15 +32,15 @@ def from_arrow(table: Any) -> dict[str, Any]:
     return columns
 
 
-def tables_of(data: Any) -> Iterator[Any]:
-    """A table or record batch itself, or the batches of anything else that has `__arrow_c_stream__`."""
+def tables_of(data: Any) -> Any:
+    """An iterable of a table or record batch itself, or of the batches of any other `__arrow_c_stream__`."""
     if isinstance(data, pa.RecordBatch | pa.Table):
-        return iter([data])
+        return [data]
     # Through the C interface, an exception from the generator behind a reader would lose its type.
     if isinstance(data, pa.RecordBatchReader):
-        return iter(data)
+        return data
     try:
-        return iter(pa.RecordBatchReader.from_stream(data))
+        return pa.RecordBatchReader.from_stream(data)
     except pa.ArrowInvalid as error:
         advice = "name a single column, as in {'x': column}"
         raise SchemaError(f"this {type(data).__name__} is no table ({error}); {advice}") from None
