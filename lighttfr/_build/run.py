@@ -68,7 +68,7 @@ def build(
             folder = cleanup.enter_context(WorkFolder(first_shard, options_for(path, storage_options)))
             values, count = iterate(items), len(items) if isinstance(items, Sized) else None
             if count is None and (layout.shards > 1 or resume):
-                values, count = counted(values, folder.draft(0), cleanup)
+                values, count = counted(values, str(first_shard), cleanup)
             sorted_options = encoder.options._replace(schema=dict(sorted((schema or {}).items())))
             folder.begin({"count of items": count, **vars(layout), **sorted_options._asdict()}, resume)
 
