@@ -3,6 +3,7 @@
 import importlib as _importlib
 import types as _types
 
+from ._build.run import build
 from ._dataset import Dataset
 from ._errors import (
     CorruptRecordError,
@@ -43,6 +44,7 @@ __all__ = [
     "TFRecordWarning",
     "TruncatedRecordError",
     "Writer",
+    "build",
     "count",
     "decode",
     "encode",

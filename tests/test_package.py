@@ -15,8 +15,8 @@ import lighttfr
 PACKAGE = Path(lighttfr.__file__).parent
 PUBLIC = {
     "": "CorruptRecordError Dataset DecodeError Field Loss Ragged Reader RecordReader RecordWriter Report SchemaError "
-    "ShardWriter TFRecordError TFRecordWarning TruncatedRecordError Writer count decode encode follow load "
-    "parse_tensor repair save serialize_tensor shard_paths verify",
+    "ShardWriter TFRecordError TFRecordWarning TruncatedRecordError Writer build count decode encode follow "
+    "load parse_tensor repair save serialize_tensor shard_paths verify",
     "arrow": "from_arrow to_arrow",
     "cli": "main",
     "codegen": "tf_parser",
@@ -92,6 +92,9 @@ def test_imports_run_one_way():
             assert not imported & {"_convert", "cli"}, path
         elif layer in ADAPTERS:
             assert "cli" not in imported, path
+        elif layer == "_chunks":
+            # Only once it is handed Arrow data.
+            assert imported & {*ADAPTERS, "_convert"} == {"arrow"}, path
         elif layer != "__main__":
             assert not imported & {*ADAPTERS, "_convert"}, path
 

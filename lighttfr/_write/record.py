@@ -32,7 +32,7 @@ from .._wire.entries import FIELD_1, FIELD_2, prefix
 from .._wire.lists import Kind
 from .._wire.tensor import START as _TENSOR_START
 from . import lists
-from .inputs import as_example
+from .inputs import as_example, is_group
 from .plan import FeaturePlan, WritePlanner
 
 Entries = tuple[bytes, ...]
@@ -114,6 +114,8 @@ class RecordEncoder:
                 layout = self._layout_from_cached_packers(names, signatures, values)
             if layout:
                 return self._fill(layout, names, values)
+            if any(map(is_group, values)):
+                return self.encode(as_example(example))
             converted = [
                 value if type(value) in _SCALARS or _is_numeric_array(value) else self._convert(name, value)
                 for name, value in zip(names, values, strict=True)
