@@ -3,6 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
+from ._build.run import build
 from ._dataset import Dataset
 from ._errors import (
     CorruptRecordError,
@@ -46,6 +47,7 @@ __all__ = [
     "TFRecordWarning",
     "TruncatedRecordError",
     "Writer",
+    "build",
     "convert",
     "count",
     "decode",
