@@ -5,6 +5,7 @@ frames them and gets them to the file. A record is encoded in full before the bu
 nothing.
 """
 
+import sys
 import threading
 import weakref
 from collections.abc import Mapping
@@ -12,12 +13,13 @@ from typing import Any, TypeVar
 
 from ._errors import StoreError, TFRecordError, locate, warn
 from ._records.buffer import WriteBuffer, check_flush_seconds
+from ._records.deflating import Effort, Level
 from ._records.framing import check_size, size_limit
 from ._records.opening import open_sink
 from ._records.sources import Target
 from ._records.urls import StorageOptions
 from ._schema.field import Schema
-from ._write.encoder import Encoder
+from ._write.encoder import Encoder, warn_of_unused_names
 
 _Self = TypeVar("_Self", bound="BaseWriter")
 
@@ -83,7 +85,8 @@ class RecordWriter(BaseWriter):
         mode: str = "w",
         *,
         compression: str | None = "infer",
-        compression_level: int | None = None,
+        compression_level: Level = None,
+        workers: int = 1,
         max_record_size: int | None = None,
         atomic: bool = False,
         flush_seconds: float | None = None,
@@ -91,7 +94,8 @@ class RecordWriter(BaseWriter):
     ) -> None:
         check_flush_seconds(flush_seconds)
         self._limit = size_limit(max_record_size)
-        sink = open_sink(target, mode, compression, compression_level, atomic=atomic, storage_options=storage_options)
+        effort = Effort.of(compression_level, workers)
+        sink = open_sink(target, mode, compression, effort, atomic=atomic, storage_options=storage_options)
         super().__init__(WriteBuffer(sink, flush_seconds), atomic)
 
     def write(self, payload: bytes | bytearray | memoryview) -> None:
@@ -140,6 +144,14 @@ class ExampleWriter(BaseWriter):
                 raise locate(error, path=self._buffer.path) from None
             self._buffer.write_all(encoded)
 
+    def close(self) -> None:
+        """Finish the file, and warn if the schema has a name that no record had. Closing again does nothing."""
+        # While an exception is on its way, the records that have the name may just not have come.
+        is_orderly_end = not (self.closed or self._buffer.is_disowned or sys.exc_info()[0])
+        super().close()
+        if is_orderly_end:
+            warn_of_unused_names(self._encoder.unused_names(), self._buffer.path)
+
 
 class Writer(ExampleWriter):
     """Writes examples to one file, in which each feature keeps the kind of list that it first had.
@@ -149,8 +161,9 @@ class Writer(ExampleWriter):
     schema: `Field`s that cast and check some or all features.
     encoding: "list", "raw" or "tensor" for every numeric feature, in place of the default for its dtype.
     plain: write no companions. Shapes and dtypes are then left to the reader's schema, and float64 is rounded.
-    compression: "infer" goes by the suffix (.gz, .zz, .zlib). Otherwise None, "gzip" or "zlib".
-    compression_level: 0 to 9; the default is 6.
+    compression: "infer" goes by the suffix (.gz, .gzip, .zz, .zlib, .deflate). Otherwise None, "gzip" or "zlib".
+    compression_level: 0 to 9; the default is 6. "fast" compresses through ISA-L, and needs the package isal.
+    workers: the number of threads that compress.
     max_record_size: lowers the limit of 2 GiB.
     atomic: the file appears only on `close`, and not at all if a `with` block ends in an exception.
     flush_seconds: flush and sync each record within about this long, from a timer thread.
@@ -166,7 +179,8 @@ class Writer(ExampleWriter):
         encoding: str | None = None,
         plain: bool = False,
         compression: str | None = "infer",
-        compression_level: int | None = None,
+        compression_level: Level = None,
+        workers: int = 1,
         max_record_size: int | None = None,
         atomic: bool = False,
         flush_seconds: float | None = None,
@@ -178,7 +192,7 @@ class Writer(ExampleWriter):
             target,
             mode,
             compression,
-            compression_level,
+            Effort.of(compression_level, workers),
             atomic=atomic,
             inspect=encoder.commit_existing,
             storage_options=storage_options,

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._advice import worded
 from .._bytes import Array, offsets_of
 from .._errors import SchemaError, TFRecordError
 from .._schema import ragged
@@ -78,8 +79,10 @@ def to_examples(table: Table, schema: InferredSchema) -> Iterator[dict[str, Any]
 def _example_values(name: str, column: Column, schema: InferredSchema) -> Iterable[Any]:
     """A column's values, one for each of its rows, in the form that the schema calls for."""
     target, data = schema.types.get(name, column.type), column.data
-    if isinstance(data, Ragged) or not needs_conforming(column.type, target):
+    if not needs_conforming(column.type, target):
         return data
+    if isinstance(data, Ragged):
+        return _as_ragged(data, target) if target.sequence else data
     if isinstance(data, list):
         return [conform(value, target) for value in data]
     holds_scalars = data.ndim == 1
@@ -145,10 +148,9 @@ def _check_filler(pieces_of: dict[str, _Pieces], types: dict[str, FeatureType], 
         filler_bytes += row_bytes * (size - present)
     allowed = _MOST_FILLER_OF_MANY_FEATURES if len(pieces_of) > _MANY_FEATURES else _MOST_FILLER
     if filler_bytes > max(allowed, _MOST_FILLER_RATIO * value_bytes):
-        raise SchemaError(
-            f"{len(pieces_of)} features over {size} records are so sparse that columns would be nearly all filler; "
-            "iterate over a Reader, take smaller batches, or choose some with features=[...]"
-        )
+        cause = f"{len(pieces_of)} features over {size} records are so sparse that columns would be nearly all filler"
+        advice = "iterate over a Reader, take smaller batches, or choose some with features=[...]"
+        raise SchemaError(worded(f"{cause}; {advice}", f"{cause}; `lighttfr convert --features` keeps only some"))
 
 
 def _to_column(name: str, pieces: _Pieces, feature_type: FeatureType, size: int, schema: InferredSchema) -> Any:
@@ -241,7 +243,12 @@ def _join(parts: list[Any], feature_type: FeatureType) -> Any:
 def _as_ragged(data: Any, feature_type: FeatureType) -> Any:
     if isinstance(data, list):
         return ragged.from_rows([conform(value, feature_type) for value in data])
-    return ragged.from_dense(data) if isinstance(data, np.ndarray) else data
+    if isinstance(data, np.ndarray):
+        return ragged.from_dense(data)
+    if feature_type.sequence:
+        # The steps of all rows are conformed as those of one record would be.
+        return ragged.unchecked(conform(data.values, feature_type), data.row_splits)
+    return data
 
 
 def _as_array(data: Any, dtype: np.dtype[Any]) -> Any:
