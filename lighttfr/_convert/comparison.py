@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import Ragged, decode
+from .. import Ragged
 from .progress import Progress
 from .sources import Sources
 from .stored_names import StoredNames
@@ -72,9 +72,10 @@ def compare(a: Sources, b: Sources, types_only: bool, progress: Progress) -> Com
         return comparison
     if first["records"] != second["records"]:
         comparison.records = Pair(first["records"], second["records"])
+    decoders = (a.decoder(), b.decoder()) if all(comparison.are_examples) else None
     with a.payloads() as payloads_a, b.payloads() as payloads_b:
         for number, payloads in enumerate(progress.track(zip(payloads_a, payloads_b, strict=False))):
-            for name, values in _differing_values(*payloads, all(comparison.are_examples)):
+            for name, values in _differing_values(*payloads, decoders):
                 comparison.values.setdefault(name, ValueDifference(number, values)).records += 1
     return comparison
 
@@ -90,13 +91,14 @@ def _compare_types(first: Description, second: Description) -> Comparison:
     return Comparison(Pair(not first["payloads"], not second["payloads"]), only_in, types)
 
 
-def _differing_values(a: bytes, b: bytes, are_examples: bool) -> Iterator[tuple[str, tuple[Any, Any]]]:
+def _differing_values(a: bytes, b: bytes, decoders: tuple[Any, Any] | None) -> Iterator[tuple[str, tuple[Any, Any]]]:
+    """`decoders` has that of each source, or is None if the records are not Examples."""
     if a == b:
         return
-    if not are_examples:
+    if decoders is None:
         yield PAYLOAD, (a, b)
         return
-    first, second = decode(a), decode(b)
+    first, second = decoders[0](a), decoders[1](b)
     for name in sorted(first.keys() | second.keys()):
         values = first.get(name), second.get(name)
         if not (_are_equal(*values) or (_is_listed_empty(name, values[0], a) and _is_listed_empty(name, values[1], b))):

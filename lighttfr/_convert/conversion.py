@@ -65,6 +65,7 @@ class _Input:
 
     locations: list[Location]
     format: str
+    split_name: str | None
     features: list[str] | None
     name: str | None
     like: list[Location] | None
@@ -90,6 +91,7 @@ def convert(
     force: bool = False,
     source_format: str | None = None,
     target_format: str | None = None,
+    split_name: str | None = None,
     features: str | Iterable[str] | None = None,
     drop: str | Iterable[str] | None = None,
     rename: Mapping[str, str] | None = None,
@@ -118,6 +120,7 @@ def convert(
     force: replace targets that exist. One that a writer holds is still refused.
     source_format, target_format: "tfrecord", "jsonl", "npy", "npz" or "parquet", or "images" for a source. By default
         they go by suffix, and a file object holds TFRecords.
+    split_name: of a TFDS folder, only this split, as `lighttfr.tfds.load` takes it.
     features, drop, rename: keep only these features, leave these out, and give these new names. Between TFRecord files,
         all else keeps its stored form. Every option names a feature as the source does.
     where: keep the records that meet this condition, or all of these. A condition is a function from a batch of all
@@ -146,7 +149,9 @@ def convert(
         limit=n,
     )
     template = None if like is None else as_locations(like)
-    input_ = _Input(locations, source_format, edits.needed_features, name, template, resize, labels, storage_options)
+    input_ = _Input(
+        locations, source_format, split_name, edits.needed_features, name, template, resize, labels, storage_options
+    )
     layout = Layout(shards, max_size, shuffle, split, seed, compression, compression_level)
     output = _Output(destination, target_format, layout, nested_lists)
     _check_options(input_, output)
@@ -180,6 +185,8 @@ def _check_options(input_: _Input, output: _Output) -> None:
             compression=layout.compression != "infer",
             compression_level=layout.compression_level is not None,
         )
+    if input_.format != "tfrecord":
+        _refuse("a single TFDS folder", split_name=input_.split_name is not None)
     if input_.format != "images":
         _refuse("a folder of images", resize=input_.resize is not None, labels=input_.labels is not None)
     if input_.format != "npy":
@@ -217,7 +224,7 @@ def _write_drafts(input_: _Input, edits: Edits, output: _Output, targets: Target
         images = _import(input_, template, partial(Writer, draft, compression=None), progress)
         records = [draft]
 
-    with _blaming_the_source(input_, records), Sources(records, input_.storage_options) as sources:
+    with _blaming_the_source(input_, records), Sources(records, input_.storage_options, input_.split_name) as sources:
         edited = EditedRecords(sources, edits, progress)
         if output.format == "tfrecord":
             files = distribution.write(edited, progress)
@@ -225,6 +232,7 @@ def _write_drafts(input_: _Input, edits: Edits, output: _Output, targets: Target
             files = [_export(sources, edits.features, output, targets, progress)]
         else:
             with Sources([_save_edited(edited, distribution.scratch(), progress)]) as copy:
+                copy.tfds = edited.tfds
                 files = [_export(copy, None, output, targets, progress)]
     return Conversion(files, _classes(list(edited.chosen(iter(images))), distribution))
 

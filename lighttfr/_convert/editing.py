@@ -4,8 +4,8 @@ Records are decoded only to test conditions, in a pass of its own. The copy is m
 edited keeps its stored form. All names are those of the source, whatever is renamed or dropped.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import compress, islice
 from typing import Any, TypeVar
@@ -55,6 +55,16 @@ class Edits:
     def keeps(self, name: str) -> bool:
         return name not in self.drop and (self.features is None or name in self.features)
 
+    def of_stored_keys(self, keys: Mapping[str, list[str]]) -> "Edits":
+        """The same edits, where each of these features is stored under several keys that start with its name."""
+
+        def stored(names: Iterable[str]) -> list[str]:
+            return [key for name in names for key in keys.get(name, [name])]
+
+        rename = {key: new + key.removeprefix(old) for old, new in self.rename.items() for key in stored([old])}
+        features = None if self.features is None else stored(self.features)
+        return replace(self, features=features, drop=stored(self.drop), rename=rename)
+
     @property
     def changes_features(self) -> bool:
         return self.features is not None or bool(self.drop or self.rename or self.unwanted_companions)
@@ -84,6 +94,12 @@ class EditedRecords:
     def __init__(self, sources: Sources, edits: Edits, progress: Progress) -> None:
         self._sources = sources
         self._edits = edits
+        # What a TFDS folder's features are after the edits.
+        self.tfds = sources.tfds
+        if sources.tfds:
+            keys = sources.tfds.stored_keys()
+            self._edits = edits.of_stored_keys(keys)
+            self.tfds = sources.tfds.edited({name: edits.rename.get(name, name) for name in keys if edits.keeps(name)})
         # Most sources have few different sets of names.
         self._new_keys = lru_cache(maxsize=256)(self._plan_keys)
         sources.check_names([*(edits.features or ()), *edits.drop, *edits.rename])

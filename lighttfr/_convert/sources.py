@@ -8,18 +8,19 @@ import io
 import os
 import sys
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from itertools import chain
 from typing import IO, Any, TypeAlias
 
-from .. import Field, Reader, RecordReader, count
+from .. import Field, Reader, RecordReader, count, decode
 from .._errors import locate
 from .._records.scan import Block
 from .._records.sources import name_file
 from .._records.urls import StorageOptions, is_url
 from .._secrets import hide_in_path
 from .stored_names import names_at, search, unknown_name
+from .tfds_folders import open_tfds
 
 # A path, a pattern or a URL, or an open binary file.
 Location: TypeAlias = str | IO[bytes]
@@ -56,10 +57,19 @@ def is_pipe(path: str) -> bool:
 
 
 class Sources(ExitStack):
-    """A list of sources for any number of passes. Leaving the `with` block deletes the copies of pipes."""
+    """A list of sources for any number of passes. Leaving the `with` block deletes the copies of pipes.
 
-    def __init__(self, locations: Sequence[Location], storage_options: StorageOptions | None = None) -> None:
+    If the only source is a TFDS folder, `tfds` has its features, and `split_name` may choose among its records.
+    """
+
+    def __init__(
+        self,
+        locations: Sequence[Location],
+        storage_options: StorageOptions | None = None,
+        split_name: str | None = None,
+    ) -> None:
         super().__init__()
+        locations, self.tfds = open_tfds(locations, split_name, storage_options)
         self.storage_options = storage_options
         self._items = [self._rereadable(location) for location in locations]
         self._spools = [item for item in self._items if isinstance(item, _Spool)]
@@ -70,18 +80,28 @@ class Sources(ExitStack):
             spool.seek(0)
         return self._items
 
-    def examples(self, features: list[str] | None = None, reader: type[Reader] = Reader) -> Reader:
-        options = self.reader_options(features)
-        return reader(self.rewound(), **options)
+    def examples(
+        self, features: list[str] | None = None, reader: type[Reader] = Reader, *, is_last_pass: bool = False
+    ) -> Reader:
+        """A reader that gives these features, however late in the source they first occur."""
+        schema = dict.fromkeys(self.check_names(features or ()), Field(optional=True))
+        source = self.for_last_pass() if is_last_pass else self.rewound()
+        examples = reader(source, features=features, schema=schema, storage_options=self.storage_options)
+        if self.tfds:
+            examples._tracker = self.tfds.tracker(schema, features)
+        return examples
 
-    def reader_options(self, features: list[str] | None) -> dict[str, Any]:
-        """The options with which a `Reader` gives these features, however late in the source they first occur."""
-        late = self.check_names(features or ())
-        schema = dict.fromkeys(late, Field(optional=True))
-        return {"features": features, "schema": schema, "storage_options": self.storage_options}
+    def decoder(self) -> Callable[[bytes], dict[str, Any]]:
+        """A function from one payload to its example."""
+        if not self.tfds:
+            return decode
+        decoder = self.tfds.tracker({}, None).decoder
+        return lambda payload: decoder.record(payload).values
 
     def check_names(self, names: Collection[str]) -> set[str]:
         """Raise if no record has one of these names. Returns those that the first record lacks."""
+        if self.tfds:
+            names = set(names).difference(*([name, *keys] for name, keys in self.tfds.stored_keys().items()))
         if not names:
             return set()
         with self.blocks() as blocks:

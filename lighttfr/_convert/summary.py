@@ -39,6 +39,7 @@ def describe(
     *,
     stats: bool = False,
     features: str | Iterable[str] | None = None,
+    split_name: str | None = None,
     storage_options: StorageOptions | None = None,
     _progress: Progress = SILENT,
 ) -> Description:
@@ -53,10 +54,11 @@ def describe(
     source: as for `Reader`.
     stats: add to each feature the "min", "max" and "mean" of its finite values, and the number that are "not_finite".
     features: describe only these.
+    split_name: of a TFDS folder, only this split. For such a folder the result also has the records of all "splits".
     storage_options: for the fsspec file system of a URL, such as its credentials.
     """
     chosen = None if features is None else as_names(features)
-    with expecting_widening(), Sources(as_locations(source), storage_options) as sources:
+    with expecting_widening(), Sources(as_locations(source), storage_options, split_name) as sources:
         return describe_sources(sources, stats, chosen, _progress)
 
 
@@ -76,7 +78,8 @@ def describe_sources(sources: Sources, stats: bool, features: list[str] | None, 
             size = sources.piped_size(path)
         files.append({"path": hide_in_path(path), "compression": compression, "bytes": size})
     total_bytes = sum(file["bytes"] for file in files)
-    return {"records": records, "bytes": total_bytes, "files": files, "features": described, "payloads": payloads}
+    result = {"records": records, "bytes": total_bytes, "files": files, "features": described, "payloads": payloads}
+    return result | {"splits": sources.tfds.splits} if sources.tfds else result
 
 
 def _describe_features(

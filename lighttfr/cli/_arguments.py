@@ -75,7 +75,11 @@ def build_parser() -> ArgumentParser:
             metavar="KEY=VALUE",
             help="an option for the file system of URLs, such as anon=true; may be repeated",
         )
-        command.set_defaults(run=run, error_code=1)
+        # An index is of a whole file.
+        if run is not _commands.index:
+            split = "of a TFDS folder, read only this split, such as train or 'test[:10%%]'"
+            command.add_argument("--split-name", metavar="SPLIT", help=split)
+        command.set_defaults(run=run, error_code=1, split_name=None)
         return command
 
     command = add(_commands.info, "describe the files and their features", "train.tfrecord --stats")

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from itertools import chain, islice
 from typing import Any
 
-from .. import Dataset, DecodeError, Field, Reader, RecordReader, Report, TFRecordError, _convert, follow
+from .. import Dataset, DecodeError, Field, RecordReader, Report, TFRecordError, _convert, follow
 from .. import count as count_records
 from .. import repair as repair_records
 from .. import verify as verify_records
@@ -19,6 +19,7 @@ from .._convert.json_lines import to_line
 from .._convert.sources import Sources, is_pipe
 from .._convert.targets import Targets
 from .._convert.text import counted, printable
+from .._convert.tfds_folders import chosen_split
 from .._records.urls import index_name, is_url, without_query
 from ._tables import aligned, class_rows, differing_type_rows, fact_rows, feature_rows, value_rows
 from ._terminal import PROGRESS, STANDARD_STREAM, UsageError, say, sources_named, target_named, tell
@@ -27,7 +28,12 @@ _VALUE_WIDTH = 72
 
 
 def open_sources(arguments: Namespace) -> Sources:
-    return Sources(sources_named(arguments.sources), arguments.storage_options)
+    return Sources(sources_named(arguments.sources), arguments.storage_options, arguments.split_name)
+
+
+def _locations(arguments: Namespace) -> list[Any]:
+    """The sources, for a command that reads them once and decodes nothing."""
+    return chosen_split(sources_named(arguments.sources), arguments.split_name, arguments.storage_options)
 
 
 def open_targets(arguments: Namespace) -> Targets:
@@ -39,6 +45,7 @@ def info(arguments: Namespace) -> None:
     description = _convert.describe(
         sources_named(arguments.sources),
         stats=arguments.stats,
+        split_name=arguments.split_name,
         storage_options=arguments.storage_options,
         _progress=PROGRESS,
     )
@@ -56,7 +63,7 @@ def info(arguments: Namespace) -> None:
 
 def count(arguments: Namespace) -> None:
     with PROGRESS.working("counting"):
-        total = count_records(sources_named(arguments.sources), storage_options=arguments.storage_options)
+        total = count_records(_locations(arguments), storage_options=arguments.storage_options)
     say(str(total))
 
 
@@ -86,17 +93,17 @@ def cat(arguments: Namespace) -> None:
     if arguments.follow:
         _cat_following(arguments)
         return
-    with open_sources(arguments) as sources:
-        options = sources.reader_options(arguments.features)
-        with Reader(sources.for_last_pass(), **options) as reader:
-            for example in islice(reader, arguments.records):
-                print(to_line(example))
+    with open_sources(arguments) as sources, sources.examples(arguments.features, is_last_pass=True) as reader:
+        for example in islice(reader, arguments.records):
+            print(to_line(example))
 
 
 def _cat_following(arguments: Namespace) -> None:
     path, *others = arguments.sources
     if others or path == STANDARD_STREAM:
         raise UsageError("--follow takes one file, or the path that a collector names its shards after")
+    if arguments.split_name is not None:
+        raise UsageError("--follow does not go with --split-name")
     # A feature that no record has had so far may yet come.
     optional = dict.fromkeys(arguments.features or (), Field(optional=True))
     for example in islice(follow(path, schema=optional, features=arguments.features), arguments.records):
@@ -105,6 +112,8 @@ def _cat_following(arguments: Namespace) -> None:
 
 def schema(arguments: Namespace) -> None:
     with open_sources(arguments) as sources:
+        if arguments.tf and sources.tfds:
+            sources.tfds = sources.tfds.stored_as_declared()
         scan = Scan(sources, arguments.features, PROGRESS)
         seen = 0
         for columns in scan:
@@ -124,7 +133,7 @@ def schema(arguments: Namespace) -> None:
 
 def verify(arguments: Namespace) -> int:
     with PROGRESS.working("verifying"):
-        report = verify_records(sources_named(arguments.sources), storage_options=arguments.storage_options)
+        report = verify_records(_locations(arguments), storage_options=arguments.storage_options)
     _print_report(report, "intact", say)
     return 1 if report.losses else 0
 
@@ -133,7 +142,7 @@ def repair(arguments: Namespace) -> int:
     mode = "w" if arguments.force else "x"
     with PROGRESS.working("repairing"):
         report = repair_records(
-            sources_named(arguments.sources),
+            _locations(arguments),
             target_named(arguments.target),
             mode=mode,
             storage_options=arguments.storage_options,
@@ -219,6 +228,7 @@ def convert(arguments: Namespace) -> None:
         force=arguments.force,
         source_format=arguments.source_format,
         target_format=arguments.target_format,
+        split_name=arguments.split_name,
         features=arguments.features,
         drop=arguments.drop,
         rename=_renames(arguments.rename),

@@ -15,7 +15,8 @@ _VALUE_WIDTH = 60
 
 def diff(arguments: Namespace) -> int:
     first, second = sources_named([arguments.a, arguments.b])
-    with Sources([first], arguments.storage_options) as a, Sources([second], arguments.storage_options) as b:
+    options = (arguments.storage_options, arguments.split_name)
+    with Sources([first], *options) as a, Sources([second], *options) as b:
         comparison = compare(a, b, arguments.schema, PROGRESS)
     for line in _lines(comparison, Pair(display_name(first), display_name(second))):
         say(line)

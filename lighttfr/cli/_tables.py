@@ -48,6 +48,8 @@ def fact_rows(description: Description) -> Rows:
         ["records", str(description["records"])],
         ["size", byte_size(description["bytes"])],
     ]
+    if splits := description.get("splits"):
+        rows.append(["splits", ", ".join(f"{name} ({records})" for name, records in splits.items())])
     if payloads := description["payloads"]:
         sizes = f"{byte_size(payloads['min_bytes'])} to {byte_size(payloads['max_bytes'])}"
         rows.append(["payloads", f"not Examples; {sizes}"])

@@ -50,6 +50,11 @@ class FeatureDecoder(Decoder):
             self._scaffolding = parts - selected
         self._scaffolding -= {feature.name for feature in self._assembled}
 
+    @property
+    def changes_values(self) -> bool:
+        """Whether any value is other than the core reads by `declared`."""
+        return bool(self._texts or self._assembled)
+
     def names_that_must_occur(self) -> set[str]:
         """The folder's own names are no mistakes, even if no record has them."""
         return super().names_that_must_occur() - self.described

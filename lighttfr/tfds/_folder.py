@@ -11,6 +11,7 @@ from typing import Any
 from .._errors import MissingFileError, SchemaError, TFRecordError, locate
 from .._records.files import NamedFile
 from .._records.sources import name_file
+from .._records.system import delete
 from .._records.urls import StorageOptions, locate_path, name_as_text, options_for
 from ._features import Description, describe
 from ._splits import ShardInfo, ShardRange, resolve_split
@@ -76,7 +77,7 @@ class Folder:
         store, location = locate_path(self.path_of(name), self.storage_options)
         with suppress(FileNotFoundError):
             if store is None:
-                os.unlink(location)
+                delete(location)
             elif store.exists(location):
                 with store.errors(location):
                     store.filesystem.rm_file(location)

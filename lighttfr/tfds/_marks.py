@@ -51,7 +51,9 @@ class Marks:
         }
         # How a value is stored is for TFDS's rules to decide.
         self.schema = {
-            name: Field(None if name in self.class_counts else field.dtype, literal_shape(field), sequence=field.sequence)
+            name: Field(
+                None if name in self.class_counts else field.dtype, literal_shape(field), sequence=field.sequence
+            )
             for name, field in check_schema(schema).items()
         }
 

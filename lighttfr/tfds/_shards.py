@@ -7,20 +7,19 @@ number when it is read: were it wrong, a slice would silently hold other records
 from bisect import bisect_right
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from .._buffers import BufferPool
-from .._bytes import Array, Spans, offsets_of
+from .._bytes import Array
 from .._errors import TFRecordError
 from .._records.background import map_concurrently
 from .._records.downloads import with_read_ahead
 from .._records.files import AnyFile, NamedFile, are_concurrent
-from .._records.random_access import RandomAccess, _Gathered
+from .._records.random_access import RandomAccess
 from .._records.scan import Block, OnLoss, scan
-from .._records.window import BLOCK_SIZE
 from .._schema.ragged import objects
 from ._splits import ShardInfo, ShardRange
 
@@ -97,13 +96,8 @@ class LazyShards:
 
     def blocks(self, numbers: Array) -> Iterator[Block]:
         """These records, in this order."""
-        payloads = self.read_many(numbers)
-        # Records that start in the same stretch of BLOCK_SIZE bytes make a block.
-        stretches = offsets_of(np.fromiter(map(len, payloads), np.int64, len(payloads)))[:-1] // BLOCK_SIZE
-        firsts = np.unique(stretches, return_index=True)[1].tolist()
-        for first, stop in pairwise([*firsts, len(payloads)]):
-            yield _Gathered(Spans.of(payloads[first:stop]), "", numbers[first:stop], None, self)  # type: ignore[arg-type]
-            payloads[first:stop] = [b""] * (stop - first)
+        # That method needs only `read_many` and `place`.
+        return RandomAccess._blocks_of_payloads(self, numbers)  # type: ignore[arg-type]
 
     def scan(self, on_loss: OnLoss | None = None) -> Iterator[Block]:
         """All records, in order. This streams the shards, and needs no earlier scan of them."""

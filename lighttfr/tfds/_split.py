@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from .._dataset import Dataset, _one_for_each
+from .._read.layouts import Layouts
 from .._records.files import NamedFile
 from .._records.framing import size_limit
 from .._records.sources import Target, name_file
 from .._records.urls import StorageOptions
 from .._schema.field import Schema
 from .._secrets import hide_in_path
-from ._decoder import new_tracker
+from ._decoder import FeatureDecoder, new_tracker
 from ._folder import Folder, read_class_names
 from ._shards import LazyShards
 
@@ -46,6 +47,8 @@ class Split(Dataset):
         self._records = LazyShards(ranges, files, indexes, limit)  # type: ignore[assignment]
         description = folder.description
         self._tracker = new_tracker(description, schema, features, limit)
+        if not cast(FeatureDecoder, self._tracker.decoder).changes_values:
+            self._layouts = Layouts(self._tracker)
         self._labels_files = {one.name: folder.file(one.labels_file) for one in description.features if one.has_classes}
 
     @cached_property
