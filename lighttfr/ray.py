@@ -4,24 +4,18 @@ Ray's file-based datasource gives a task whole files and inflates them by suffix
 under the final name. So these build on the plain `Datasource` and `Datasink`, and lighttfr opens the files.
 """
 
-import io
 import os
-import posixpath
-import re
-import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import Field, Ragged, Reader, SchemaError, TFRecordError, Writer
+from . import Field, Ragged, Reader, SchemaError
+from ._cluster import MOST_TASK_BYTES, ShardJob, plan_tasks, source_bytes
 from ._errors import require
-from ._records.compression import SUFFIXES, choose, suffix_of
-from ._records.stores import open_store
-from ._records.urls import StorageOptions, is_url, name_as_text, options_for
+from ._records.urls import StorageOptions, name_as_text
 from ._secrets import hide_in_path
 
 if not TYPE_CHECKING:
@@ -38,12 +32,6 @@ __all__ = ["read_tfrecords", "write_tfrecords"]
 
 _BATCH_RECORDS = 1 << 20
 _BATCH_BYTES = 16 << 20
-# A small source is spread over up to this many tasks, each still worth starting. A large one gets more tasks.
-_SPREAD = 200
-_LEAST_TASK_BYTES = 8 << 20
-_MOST_TASK_BYTES = 128 << 20
-_WRITTEN_SUFFIXES = "|".join(re.escape(suffix_of(compression)) for compression in SUFFIXES.values())
-_SHARD = re.compile(rf"part-\d{{19}}-\d{{6,}}\.tfrecord({_WRITTEN_SUFFIXES})?")
 
 
 def read_tfrecords(
@@ -82,13 +70,12 @@ class _TFRecordDatasource(Datasource):
         with reader:
             first = next(reader.batches(1), {})
         self._inferred = _to_block(first, reader.schema).schema
-        self._size = sum(size or _MOST_TASK_BYTES for size in reader.sizes if size != 0)
-        spread = min(_SPREAD, self._size // _LEAST_TASK_BYTES)
-        self.parts = reader.split(tasks or max(spread, self._size // _MOST_TASK_BYTES + 1), share=False)
+        self._size = source_bytes(reader)
+        self.parts = plan_tasks(reader, tasks, self._size)
 
     def estimate_inmemory_data_size(self) -> int:
         # Told of larger tasks, Ray would cut each of their blocks, which are small already, into many.
-        return min(self._size, len(self.parts) * _MOST_TASK_BYTES)
+        return min(self._size, len(self.parts) * MOST_TASK_BYTES)
 
     def get_read_tasks(
         self, parallelism: int, per_task_row_limit: int | None = None, data_context: Any = None
@@ -179,75 +166,36 @@ def write_tfrecords(
     """
     if mode not in ("w", "a", "x"):
         raise ValueError(f"mode must be 'w', 'a' or 'x'; got {mode!r}")
-    Writer(io.BytesIO(), **writer_options).close()  # A bad option fails here, not in every task.
-    writer_options["storage_options"] = options_for(path, writer_options.get("storage_options"))
-    datasink = _TFRecordDatasink(name_as_text(path), mode, writer_options)
+    job = ShardJob(path, writer_options)
+    earlier = job.earlier_shards()
+    if earlier and mode == "x":
+        advice = "pass mode='w' to replace them, or 'a' to add to them"
+        raise FileExistsError(f"{hide_in_path(name_as_text(path))} holds shards already; {advice}")
+    datasink = _TFRecordDatasink(job, earlier if mode == "w" else [])
     dataset.write_datasink(datasink, concurrency=concurrency, ray_remote_args=ray_remote_args)
     return datasink.paths
 
 
 class _TFRecordDatasink(Datasink[str | None]):
-    """A shard appears whole or not at all, and is named after its task, so a retry replaces it."""
+    """A `ShardJob` as Ray write tasks. The shards that are `replaced` go once it is committed."""
 
-    def __init__(self, path: str, mode: str, options: dict[str, Any]) -> None:
-        # Workers have other working folders. "file://" names a local folder, but the shards' paths keep that form.
-        keeps_its_form = is_url(path) or path.startswith("file://")
-        self._folder = path if keeps_its_form else os.path.abspath(os.path.expanduser(path))
-        self._store, self._location = open_store(self._folder, options["storage_options"])
-        if not self._store.is_object_store:
-            self._store.filesystem.makedirs(self._location, exist_ok=True)
-        earlier = [name for name in self._names() if _SHARD.fullmatch(name)]
-        if earlier and mode == "x":
-            advice = "pass mode='w' to replace them, or 'a' to add to them"
-            raise FileExistsError(f"{hide_in_path(path)} holds shards already; {advice}")
-        self._replaced = earlier if mode == "w" else []
-        self._prefix = f"part-{time.time_ns()}-"
-        self._options: dict[str, Any] = options | {"atomic": True}
+    def __init__(self, job: ShardJob, replaced: list[str]) -> None:
+        self._job = job
+        self._replaced = replaced
         self.paths: list[str] = []
 
     def write(self, blocks: Iterable[Any], ctx: Any) -> str | None:
-        name, writer = self._shard_name(ctx.task_idx), None
-        with ExitStack() as stack:
-            for block in filter(len, blocks):
-                writer = writer or stack.enter_context(Writer(self._path(name), **self._options))
-                writer.write_batch(_from_block(block))
-        return name if writer else None
+        return self._job.write(ctx.task_idx, map(_from_block, filter(len, blocks)))
 
     def on_write_complete(self, write_result: Any) -> None:
-        written = sorted(filter(None, write_result.write_returns))
-        if not written:
-            written = [self._shard_name(0)]
-            Writer(self._path(written[0]), **self._options).close()
-        if unseen := set(written).difference(self._names()):
-            advice = "write to a folder or URL that all nodes share"
-            raise TFRecordError(f"{len(unseen)} shards were written, but are not here; {advice}", path=self._folder)
-        self._remove({name for name in self._names() if self._prefix in name}.difference(written))
-        self.paths = list(map(self._path, written))
-        self._remove(self._replaced)
+        folder = self._job.folder
+        self.paths = list(map(folder.path_of, self._job.commit(write_result.write_returns)))
+        folder.remove(self._replaced)
 
     def on_write_failed(self, error: Exception) -> None:
         # Once older shards are being removed, the new ones are the only whole copy.
         if not self.paths:
-            self._remove(name for name in self._names() if self._prefix in name)
-
-    def _shard_name(self, task: int) -> str:
-        suffix = suffix_of(choose(self._options.get("compression"), None))
-        return f"{self._prefix}{task:06}.tfrecord{suffix}"
-
-    def _path(self, name: str) -> str:
-        return posixpath.join(self._folder, name)
-
-    def _names(self) -> list[str]:
-        try:
-            return list(map(posixpath.basename, self._store.list_files(self._location)))
-        except FileNotFoundError:
-            return []
-
-    def _remove(self, names: Iterable[str]) -> None:
-        for name in names:
-            location = posixpath.join(self._location, name)
-            with self._store.errors(location):
-                self._store.filesystem.rm_file(location)
+            self._job.abort()
 
 
 def _from_block(block: Any) -> dict[str, Any]:
