@@ -17,13 +17,13 @@ def _refuse_the_network():
 def run_docs(tmp_path, monkeypatch):
     """Runs the Python blocks under one heading of the manual's page, and returns their variables."""
 
-    def run(heading):
+    def run(heading, edit=lambda code: code):
         page = (Path(__file__).parents[1] / "docs" / "distributed.md").read_text(encoding="utf-8")
         section = page.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
         monkeypatch.chdir(tmp_path)
         namespace = {"__name__": "__main__"}
         for block in re.findall(r"```python\n(.*?)```", section, re.DOTALL):
-            exec(block, namespace)
+            exec(edit(block), namespace)
         return namespace
 
     return run

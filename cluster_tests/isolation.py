@@ -1,4 +1,4 @@
-"""Whether Ray may be started here. Its defaults look up outside addresses."""
+"""Whether a cluster may be started here. Ray's defaults look up outside addresses."""
 
 import os
 import socket
