@@ -178,20 +178,13 @@ def test_nothing_in_nothing_out(tmp_path):
     assert read_tfrecords(tmp_path).take_all() == []
 
 
-def test_real_files_give_ray_every_record(corpus):
+def test_real_files_give_ray_every_record(real_files):
     from ray.data.block import BlockAccessor
 
-    checked = 0
-    for file in filter(os.path.isfile, sorted(corpus.rglob("*"))):
-        try:
-            expected = sum(1 for _ in lighttfr.Reader(file))
-        except lighttfr.TFRecordError:
-            continue
+    for file, expected in real_files.items():
         blocks = [BlockAccessor.for_block(block) for task in tasks(file, 2) for block in task()]
         assert sum(1 for block in blocks for _ in block.iter_rows(public_row_format=True)) == expected, file
         assert all(len(column) == block.num_rows() for block in blocks for column in block.to_numpy().values())
-        checked += 1
-    assert checked
 
 
 def test_the_manual(run_docs):

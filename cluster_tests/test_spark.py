@@ -317,6 +317,21 @@ def test_dtypes_that_spark_lacks_lose_nothing(path):
 
 
 @pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ([1, 1.5], pa.float64()),
+        ([-1, 2**63 + 1], pa.decimal128(20, 0)),
+        ([np.datetime64(1, "s"), np.datetime64(1, "ms")], pa.timestamp("us", "UTC")),
+    ],
+)
+def test_a_feature_of_several_dtypes_gets_a_type_that_holds_them_all(path, values, kind):
+    save_examples(path, [{"x": value} for value in values], encoding="raw")
+    column = read_here(path)["x"]
+    assert column.type == kind
+    assert column.to_numpy().tolist() == np.array(values, None if pa.types.is_timestamp(kind) else object).tolist()
+
+
+@pytest.mark.parametrize(
     ("usual", "odd", "kind", "cause"),
     [
         (1, 2**40, types.IntegerType(), "1099511627776"),
@@ -354,19 +369,12 @@ def test_inference_looks_all_over_and_what_it_missed_is_an_error(path):
             list(reader.read(*reader.partitions()))
 
 
-def test_real_files_give_every_record(corpus):
-    checked = 0
-    for file in filter(os.path.isfile, sorted(corpus.rglob("*"))):
-        try:
-            expected = sum(1 for _ in lighttfr.Reader(file))
-        except lighttfr.TFRecordError:
-            continue
+def test_real_files_give_every_record(real_files):
+    for file, expected in real_files.items():
         if expected:
             table = read_here(file)
             table.validate(full=True)
             assert table.num_rows == expected, file
-            checked += 1
-    assert checked
 
 
 # Writing

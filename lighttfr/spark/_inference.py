@@ -128,8 +128,8 @@ def _depth(name: str, feature: FeatureType) -> int:
 def _candidates(feature: FeatureType) -> list[types.DataType]:
     """The scalar types that a feature may get, the most fitting first."""
     if feature.dtype is None:
-        # Its dtype varies: integers among floats, or text among bytes.
-        return [types.StringType(), types.BinaryType(), types.DoubleType()]
+        # Its dtype varies: text among bytes, int64 among uint64, times of several units, or integers among floats.
+        return [types.StringType(), types.BinaryType(), _SCALARS["uint64"], types.TimestampType(), types.DoubleType()]
     if not dtypes.is_time(feature.dtype):
         return [_SCALARS[feature.dtype]]
     # Times that Spark's microseconds cannot hold stay ticks.

@@ -136,6 +136,8 @@ class ColumnConverter:
             if target in dtypes.TEXT:
                 return pa.array(values, arrow_type)
             if pa.types.is_decimal(arrow_type):
+                if self._is_inferred and values.dtype.kind not in "iu":
+                    raise SchemaError("a decimal is inferred only for integers, and would round anything else")
                 return _decimals(values, arrow_type)
             values = dtypes.cast(values, dtypes.name_of(values.dtype), target, rounding=not self._is_inferred)
             return _times(values, arrow_type) if dtypes.is_time(target) else pa.array(values, arrow_type)
