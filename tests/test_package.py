@@ -22,6 +22,7 @@ PUBLIC = {
     "codegen": "tf_parser",
     "images": "convert_folder read_folder",
     "ray": "read_tfrecords write_tfrecords",
+    "spark": "register",
     "tfds": "load",
     "torch": "StreamingDataset",
 }
@@ -114,6 +115,7 @@ def test_importing_loads_nothing_optional():
     [
         ("torch", "import lighttfr.torch", "torch"),
         ("ray", "import lighttfr.ray", "ray"),
+        ("pyspark", "import lighttfr.spark", "spark"),
         ("pyarrow", "import lighttfr.arrow", "arrow"),
         ("ml_dtypes", "import lighttfr; lighttfr.Field('bfloat16')", "bfloat16"),
     ],
