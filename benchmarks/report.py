@@ -8,19 +8,14 @@ import statistics
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import workloads
 
 import lighttfr
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
-MAIN = ["coords", "wide", "tabular", "shuffled", "tokens", "images"]
-TARGETS = {
-    "save": [20, 20, 60, None, 5, 2],
-    "batches": [3, 2.5, 1.5, 1.1, 1.1, 1.5],
-    "write": [4, 6, 4, None, 1.5, 1.5],
-    "iterate": [8, 3, 15, None, 1.5, 1.1],
-}
+MAIN = ["coords", "wide", "tabular", "shuffled", "tokens", "images", "clicks", "frames", "waveform"]
 JOBS = {
     "save": "`save` vs TensorFlow's writer",
     "batches": "`Reader.batches` vs `tf.data`",
@@ -36,16 +31,35 @@ VARIANTS = {
 }
 
 
-def target(case):
-    job, workload, variant = case
-    return TARGETS[job][MAIN.index(workload)] if job in TARGETS and workload in MAIN and not variant else None
+class Run(NamedTuple):
+    """Microseconds a record: by the clock, and of all the cores that a side kept busy."""
+
+    wall: float
+    cpu: float
 
 
-def ratio(case, times):
-    """Bold where we are slower than the peer, or short of the target."""
-    value, goal = times["peer"] / times["ours"], target(case)
-    text = f"{value:.{0 if value >= 20 else 1 if value >= 2 else 2}f}"
-    return (f"**{text}**" if value < (goal or 1) else text) + (f" ({goal:g})" if goal else "")
+def median(runs, clock="wall"):
+    return statistics.median(getattr(run, clock) for run in runs)
+
+
+def rounded(value):
+    return f"{value:.{0 if value >= 10 else 1 if value >= 2 else 2}f}"
+
+
+def spread(values):
+    """The median of some ratios, in bold if it is a loss, and their range."""
+    middle = statistics.median(values)
+    text = rounded(middle) if middle >= 1 else f"**{rounded(middle)}**"
+    return f"{text} ({rounded(min(values))}-{rounded(max(values))})"
+
+
+def ratios_of(times, peer="peer", clock="wall"):
+    """For each turn, the peer's time divided by ours."""
+    return [getattr(a, clock) / getattr(b, clock) for a, b in zip(times[peer], times["ours"], strict=True)]
+
+
+def ratio(times, peer="peer", clock="wall"):
+    return spread(ratios_of(times, peer, clock)) if peer in times else ""
 
 
 def table(corner, columns, rows):
@@ -62,19 +76,27 @@ def ratios(results, names, variants):
     for variant in variants:
         for job, title in JOBS.items():
             cases = [(job, name, variant) for name in names]
-            cells = [ratio(case, results[case]) if case in results else "" for case in cases]
+            cells = [ratio(results[case]) if case in results else "" for case in cases]
             rows.append((f"{title}, {VARIANTS[variant]}" if variant else title, cells))
     return table("Times as fast", names, rows)
+
+
+def against(results, titles, peer, clock):
+    rows = [
+        (title, [ratio(results.get((job, name, ""), {}), peer, clock) for name in MAIN])
+        for job, title in titles.items()
+    ]
+    return table("Times as fast" if clock == "wall" else "The peer's CPU time divided by ours", MAIN, rows)
 
 
 def microseconds(results):
     rows = []
     for job, title in JOBS.items():
         ours, _, peer = title.partition(" vs ")
-        for side, label in [("ours", f"**{ours}**"), ("peer", peer), ("floor", "the floor")]:
-            times = [results.get((job, name, ""), {}).get(side) for name in MAIN]
-            rows.append((label, [f"{time:.3g}" if time else "" for time in times]))
-    return table("µs a record", MAIN, rows)
+        for side, label in [("ours", f"**{ours}**"), ("peer", peer), ("tfx", "tfx-bsl"), ("floor", "the floor")]:
+            runs = [results.get((job, name, ""), {}).get(side) for name in MAIN]
+            rows.append((label, [f"{median(one):.3g} / {median(one, 'cpu'):.3g}" if one else "" for one in runs]))
+    return table("µs a record, wall / CPU", MAIN, rows)
 
 
 def python(script):
@@ -110,7 +132,7 @@ def installed_megabytes(name):
 
 def footprint(folder):
     path = f"{folder}/input"
-    lighttfr.save(path, workloads.make("tabular", 4))
+    lighttfr.save(path, workloads.make("tabular", 2))
     ours = f"import lighttfr; sum(1 for _ in lighttfr.Reader({path!r}).batches(1024))"
     theirs = f"import tensorflow as tf; sum(1 for _ in tf.data.TFRecordDataset({path!r}).batch(1024))"
     first_use = "import io, lighttfr; lighttfr.count(io.BytesIO(b'')); lighttfr.save(io.BytesIO(), {'x': [1]})"
@@ -126,39 +148,45 @@ def footprint(folder):
 def chart(results):
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(9, 4.6), layout="constrained")
-    for axes, job in zip(figure.subplots(2, 2, sharex=True).flat, TARGETS, strict=True):
-        cases = [case for name in MAIN if (case := (job, name, "")) in results]
-        names, goals = [case[1] for case in cases], [target(case) for case in cases]
-        values = [results[case]["peer"] / results[case]["ours"] for case in cases]
-        colours = ["#3b7dd8" if value >= goal else "#e08a3c" for value, goal in zip(values, goals, strict=True)]
-        axes.barh(names, [value - 1 for value in values], left=1, color=colours, height=0.6)
-        axes.scatter(goals, names, marker="|", color="black", s=150)
-        for name, value, goal in zip(names, values, goals, strict=True):
-            axes.text(max(value, goal) * 1.08, name, f"{value:.1f}", va="center", fontsize=9)
+    figure = Figure(figsize=(9, 5.4), layout="constrained")
+    for axes, job in zip(figure.subplots(2, 2, sharex=True).flat, JOBS, strict=False):
+        found = {name: ratios_of(results[job, name, ""]) for name in MAIN if (job, name, "") in results}
+        for name, values in found.items():
+            middle = statistics.median(values)
+            axes.barh(name, middle - 1, left=1, color="#3b7dd8" if middle >= 1 else "#e08a3c", height=0.6)
+            axes.plot([min(values), max(values)], [name, name], color="black", linewidth=1)
+            axes.text(max(*values, 1) * 1.08, name, rounded(middle), va="center", fontsize=9)
         axes.axvline(1, color="grey", linewidth=1)
         axes.set(xscale="log", xlim=(0.5, 200), title=JOBS[job].replace("`", ""))
         axes.set_xticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
         axes.invert_yaxis()
         axes.spines[["top", "right"]].set_visible(False)
-    figure.supxlabel("Times as fast as the peer. The black mark is the target; orange falls short of it.", fontsize=10)
+    figure.supxlabel("Times as fast as the peer. The black line is the range over the runs.", fontsize=10)
     figure.savefig(DOCS / "performance.png", dpi=100)
 
 
-def machine():
+def machine(options):
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    packages = ["numpy", "protobuf", "crc32c", "tensorflow-cpu", "tfrecord"]
+    packages = ["numpy", "protobuf", "crc32c", "tensorflow-cpu", "tfrecord", "tfx-bsl"]
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages)
     hardware = f"{os.cpu_count()} cores of an {processor[1] if processor else platform.machine()}"
-    return f"Measured on {hardware}, under {platform.system()}, with Python {platform.python_version()}, {versions}."
+    sizes = " and ".join(f"{size:g} MB" for size in options.megabytes)
+    return (
+        f"Measured on {hardware}, under {platform.system()}, with Python {platform.python_version()}, {versions}. "
+        f"Each side has {options.runs} runs on files of {options.megabytes[0]:g} MB, and `batches` on each of {sizes}."
+    )
 
 
-def publish(results, folder):
+def publish(results, folder, options):
     others = list(dict.fromkeys(case[1] for case in results if case[1] not in MAIN))
     sections = {
-        "machine": machine(),
+        "machine": machine(options),
         "main": ratios(results, MAIN, [""]),
-        "variants": ratios(results, [name for name in MAIN if name != "shuffled"], VARIANTS),
+        "variants": ratios(results, ["coords", "wide", "tabular", "tokens", "images"], VARIANTS),
+        "cpu": against(results, {"batches": JOBS["batches"]}, "peer", "cpu"),
+        "tfx": against(
+            results, {"save": "`save` vs its encoder", "batches": "`batches` vs its decoder"}, "tfx", "wall"
+        ),
         "others": ratios(results, others, [""]),
         "times": microseconds(results),
         "footprint": footprint(folder),

@@ -1,6 +1,7 @@
-"""Times lighttfr beside TensorFlow and the `tfrecord` package. With --publish, rewrites docs/performance.md.
+"""Times lighttfr beside TensorFlow, tfx-bsl and the `tfrecord` package. With --publish, rewrites docs/performance.md.
 
-pip install . tensorflow-cpu tfrecord matplotlib
+pip install . tensorflow-cpu tfrecord matplotlib pyarrow absl-py tensorflow-metadata
+pip install --no-deps tfx-bsl
 python benchmarks/run.py --publish --old-python OLD_VENV/bin/python --corpus FOLDER
 """
 
@@ -8,7 +9,6 @@ import argparse
 import json
 import os
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -27,8 +27,6 @@ CORPUS = {
     "taxi": "tfx-taxi/data_tfrecord-00000-of-00012.gz",
     "transform": "tfx-transform/transformed_examples-00000-of-00001.gz",
 }
-# The jobs that go a record at a time get a share of the records, to keep a run short.
-SHARES = {"save": 0.5, "write": 0.2, "iterate": 0.3}
 
 
 class Case(NamedTuple):
@@ -43,8 +41,11 @@ class Case(NamedTuple):
 def cases(corpus, old):
     main = ["coords", "wide", "tabular", "tokens", "images"]
     others = ["coords64", "missing", "strings", "hashes", "features1000"]
-    jobs = ["save", "batches", "write", "iterate"]
-    yield from (Case(job, workload) for workload in main + others for job in jobs)
+    yield from (Case(job, workload) for workload in main for job in ("save", "batches", "write", "iterate"))
+    for workload in ("clicks", "frames", "waveform"):
+        yield from (Case(job, workload) for job in ("save", "batches", "iterate"))
+    yield from (Case(job, workload) for workload in others for job in ("save", "batches"))
+    yield from [Case("write", "sensor"), Case("write", "coords64")]
     yield Case("batches", "shuffled")
     if corpus:
         # The tfrecord package fails on the taxi file's features with no kind.
@@ -53,7 +54,7 @@ def cases(corpus, old):
     yield Case("batches", "tabular", "2 of 40")
     yield from (Case("batches", workload, "size 32") for workload in main[:4])
     yield from (Case("random", workload) for workload in main)
-    yield from (Case(job, workload, "old") for workload in (main if old else ()) for job in jobs)
+    yield from (Case("batches", workload, "old") for workload in (main if old else ()))
 
 
 class Side:
@@ -79,10 +80,11 @@ def write_input(case, path, scale, corpus):
     """The file that both sides read."""
     if case.workload in CORPUS:
         payloads = list(lighttfr.RecordReader(corpus / CORPUS[case.workload]))
-        payloads *= max(1, int(100_000 * scale) // len(payloads))
+        payloads *= 1 + int(100e6 * scale) // sum(map(len, payloads))
     else:
         columns = workloads.make("tabular" if case.workload == "shuffled" else case.workload, scale)
-        lighttfr.save(path, columns, compression="gzip" if case.variant == "gzip" else None)
+        compression = "gzip" if case.variant == "gzip" else None
+        lighttfr.save(path, columns, schema=sides.schema_for(columns), compression=compression)
         if case.workload != "shuffled":
             return
         rng = np.random.default_rng(0)
@@ -92,16 +94,25 @@ def write_input(case, path, scale, corpus):
             writer.write(payload)
 
 
-def measure(case, processes, folder, options):
-    """Microseconds a record for each side: the median of runs that take turns."""
+def measure_sizes(case, processes, folder, options):
+    """For each side, the `Run`s at all sizes. Only the quickest job is run at more than the first."""
+    sizes = options.megabytes if case.job == "batches" and not case.variant else options.megabytes[:1]
+    by_size = [measure(case, size / 100, processes, folder, options) for size in sizes]
+    return {name: [run for runs in by_size for run in runs[name]] for name in by_size[0]}
+
+
+def measure(case, scale, processes, folder, options):
+    """For each side, its `Run`s, in which the sides take turns."""
     gzip = {"gzip": True} if case.variant == "gzip" else {}
-    scale = options.scale * SHARES.get(case.job, 1) * (0.25 if gzip else 1)
     source = f"{folder}/input"
     write_input(case, source, scale, options.corpus)
     records = lighttfr.count(source)
     racers = {"ours": processes["old" if case.variant == "old" else "lighttfr"], "peer": processes[PEERS[case.job]]}
-    if not case.variant and case.job in ("save", "batches"):
+    if not case.variant and case.job in ("save", "batches") and case.workload in report.MAIN:
         racers["floor"] = processes["floor"]
+        # tfx-bsl writes no SequenceExamples.
+        if case.job == "batches" or case.workload not in ("clicks", "frames"):
+            racers["tfx"] = processes["tfx"]
 
     writes = case.job in ("save", "write")
     for name, side in racers.items():
@@ -126,13 +137,13 @@ def measure(case, processes, folder, options):
         ours, peer = (racers[name].ask("digest") for name in ("ours", "peer"))
         found = [ours, {name: peer.get(name) for name in ours}]
     assert found[0] and all(other == found[0] for other in found), f"{case}: the sides disagree"
-    return {name: statistics.median(runs[1:]) / records * 1e6 for name, runs in times.items()}
+    return {name: [report.Run(*(np.array(run) / records * 1e6)) for run in runs[1:]] for name, runs in times.items()}
 
 
 def reading_options(case, path, records):
     fields = lighttfr.Reader(path).schema
     schema = {name: [str(field.dtype), field.shape, field.optional] for name, field in fields.items()}
-    size = 32 if case.workload == "images" or case.variant == "size 32" else 1024
+    size = 32 if case.workload in ("images", "waveform") or case.variant == "size 32" else 1024
     features = ["dense_3", "sparse_12"] if case.variant == "2 of 40" else None
     return {"path": path, "schema": schema, "size": size, "features": features, "records": records}
 
@@ -141,24 +152,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", default="", help="a regular expression for cases, such as 'batches tabular$'")
     parser.add_argument("--runs", type=int, default=5, help="timed runs of each side, after one that warms up")
-    parser.add_argument("--scale", type=float, default=1.0, help="a factor on the number of records")
+    parser.add_argument("--megabytes", type=float, nargs="+", default=[31, 110], help="the sizes of the files")
     parser.add_argument("--corpus", type=Path, default=os.environ.get("LIGHTTFR_CORPUS"), help="the real files")
     parser.add_argument("--old-python", help="a Python that has lighttfr, NumPy 1.24 and protobuf 4.25")
     parser.add_argument("--publish", action="store_true", help="rewrite the tables and the chart in docs/")
     options = parser.parse_args()
 
-    processes = {name: Side(name) for name in ("lighttfr", "tf", "tfrecord", "floor")}
+    processes = {name: Side(name) for name in ("lighttfr", "tf", "tfrecord", "tfx", "floor")}
     if options.old_python:
         processes["old"] = Side("lighttfr", options.old_python)
     results = {}
     with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as folder:
         for case in cases(options.corpus, options.old_python):
             if re.search(options.only, str(case)):
-                times = results[case] = measure(case, processes, folder, options)
-                details = ", ".join(f"{name} {time:.2f}" for name, time in times.items())
-                print(f"{case!s:28} {report.ratio(case, times):>18}   µs a record: {details}", flush=True)
+                times = results[case] = measure_sizes(case, processes, folder, options)
+                details = ", ".join(f"{name} {report.median(runs):.2f}" for name, runs in times.items())
+                print(f"{case!s:28} {report.ratio(times):>22}   µs a record: {details}", flush=True)
         if options.publish:
-            report.publish(results, folder)
+            report.publish(results, folder, options)
 
 
 if __name__ == "__main__":

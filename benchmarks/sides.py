@@ -13,6 +13,7 @@ from collections import defaultdict
 
 import numpy as np
 import workloads
+from workloads import FEATURE_LISTS
 
 
 def rows(columns):
@@ -24,8 +25,25 @@ def rows(columns):
 
 
 def kind_of(column):
-    first = column[0] if isinstance(column, list) or column.dtype == object else column
-    return "bytes" if isinstance(first, bytes) else "float" if first.dtype.kind == "f" else "int"
+    first = column
+    while isinstance(first, list) or (isinstance(first, np.ndarray) and first.dtype == object):
+        first = first[0]
+    return "bytes" if isinstance(first, bytes) else "float" if np.asarray(first).dtype.kind == "f" else "int"
+
+
+def steps_of(value):
+    """A feature list's value as a Python list for each step."""
+    return [[step] for step in value] if isinstance(value, list) else value.reshape(len(value), -1).tolist()
+
+
+def is_sequence(schema):
+    return not FEATURE_LISTS.isdisjoint(schema)
+
+
+def schema_for(columns):
+    import lighttfr
+
+    return {name: lighttfr.Field(sequence=True) for name in FEATURE_LISTS.intersection(columns)}
 
 
 def indexes(count):
@@ -39,13 +57,15 @@ class Lighttfr:
         self.library = lighttfr
 
     def save(self, path, columns, gzip=False):
-        return lambda: self.library.save(path, columns, compression="gzip" if gzip else None)
+        return lambda: self.library.save(
+            path, columns, schema=schema_for(columns), compression="gzip" if gzip else None
+        )
 
     def write(self, path, columns):
         examples = rows(columns)
 
         def job():
-            with self.library.Writer(path) as writer:
+            with self.library.Writer(path, schema=schema_for(columns)) as writer:
                 for example in examples:
                     writer.write(example)
 
@@ -64,7 +84,7 @@ class Lighttfr:
     def flat(self, value):
         if isinstance(value, np.ma.MaskedArray):
             return value.filled(b"" if value.dtype == object else 0)
-        return value.values if isinstance(value, self.library.Ragged) else value
+        return self.flat(value.values) if isinstance(value, self.library.Ragged) else value
 
 
 class TensorFlow:
@@ -81,6 +101,8 @@ class TensorFlow:
             "int": lambda values: train.Feature(int64_list=train.Int64List(value=values)),
         }
         features = [(name, makers[kind_of(column)]) for name, column in columns.items()]
+        if is_sequence(columns):
+            return self.save_sequences(path, columns, dict(features))
 
         def lists(column, start):
             part = column[start : start + 64]
@@ -97,19 +119,50 @@ class TensorFlow:
 
         return job
 
+    def save_sequences(self, path, columns, makers):
+        train, examples = self.tf.train, rows(columns)
+
+        def job():
+            with self.tf.io.TFRecordWriter(path) as writer:
+                for example in examples:
+                    context, lists = {}, {}
+                    for name, value in example.items():
+                        if name in FEATURE_LISTS:
+                            lists[name] = train.FeatureList(feature=list(map(makers[name], steps_of(value))))
+                        else:
+                            context[name] = makers[name]([value.item()])
+                    context, lists = train.Features(feature=context), train.FeatureLists(feature_list=lists)
+                    writer.write(train.SequenceExample(context=context, feature_lists=lists).SerializeToString())
+
+        return job
+
     def batches(self, path, size, schema, features=None, gzip=False, **_):
-        tf, spec = self.tf, {}
+        tf, spec, list_spec = self.tf, {}, {}
         for name in features or schema:
             dtype, shape, optional = schema[name]
             dtype = {"bytes": tf.string, "int64": tf.int64}.get(dtype, tf.float32)
             default = (b"" if dtype == tf.string else 0) if optional else None
-            spec[name] = tf.io.RaggedFeature(dtype) if None in shape else tf.io.FixedLenFeature(shape, dtype, default)
+            if name in FEATURE_LISTS:
+                list_spec[name] = tf.io.FixedLenSequenceFeature(shape[1:], dtype)
+            elif None in shape:
+                spec[name] = tf.io.RaggedFeature(dtype)
+            else:
+                spec[name] = tf.io.FixedLenFeature(shape, dtype, default)
+
+        def parse(batch):
+            if not list_spec:
+                return tf.io.parse_example(batch, spec)
+            context, padded, lengths = tf.io.parse_sequence_example(batch, spec, list_spec)
+            return context | {name: (padded[name], lengths[name]) for name in padded}
+
         records = tf.data.TFRecordDataset(path, "GZIP" if gzip else "", buffer_size=4 << 20)
-        parsed = records.batch(size).map(lambda batch: tf.io.parse_example(batch, spec), tf.data.AUTOTUNE)
+        parsed = records.batch(size).map(parse, tf.data.AUTOTUNE)
         pipeline = parsed.prefetch(tf.data.AUTOTUNE)
         return lambda: pipeline
 
     def flat(self, value):
+        if isinstance(value, tuple):
+            value = self.tf.RaggedTensor.from_tensor(*value)
         return (value.values if isinstance(value, self.tf.RaggedTensor) else value).numpy()
 
 
@@ -124,7 +177,9 @@ class TfrecordPackage:
         examples = rows(columns)
 
         def python(value):
-            return value if isinstance(value, bytes) else value.ravel().tolist() if value.ndim else value.item()
+            if isinstance(value, bytes | float):
+                return value
+            return value.ravel().tolist() if value.ndim else value.item()
 
         def job():
             writer = self.library.TFRecordWriter(path)
@@ -137,6 +192,10 @@ class TfrecordPackage:
     def iterate(self, path, schema, **_):
         # With no description it returns our companions too, and with one it refuses a record that lacks a feature.
         description = None if any(optional for *_, optional in schema.values()) else list(schema)
+        if is_sequence(schema):
+            lists = [name for name in schema if name in FEATURE_LISTS]
+            context = [name for name in schema if name not in FEATURE_LISTS]
+            return lambda: self.library.tfrecord_loader(path, None, context, sequence_description=lists)
         return lambda: self.library.tfrecord_loader(path, None, description)
 
     def random(self, path, schema, records, **_):
@@ -144,7 +203,36 @@ class TfrecordPackage:
         return lambda: (row for row, _ in zip(self.iterate(path, schema)(), indexes(records), strict=False))
 
     def flat(self, value):
+        if isinstance(value, list):
+            return b"".join(value) if isinstance(value[0], bytes) else np.concatenate(value)
         return value
+
+
+class TfxBsl:
+    """Its C++ coder between payloads and Arrow batches. It does no I/O and checks no CRC."""
+
+    def __init__(self):
+        from tfx_bsl.coders import example_coder, sequence_example_coder
+
+        self.examples, self.sequences = example_coder, sequence_example_coder
+
+    def decoded(self, path, size, sequences):
+        import lighttfr
+
+        payloads = list(lighttfr.RecordReader(path))
+        batches = [payloads[start : start + size] for start in range(0, len(payloads), size)]
+        decoder = self.examples.ExamplesToRecordBatchDecoder()
+        if sequences:
+            decoder = self.sequences.SequenceExamplesToRecordBatchDecoder("lists")
+        return lambda: map(decoder.DecodeBatch, batches)
+
+    def batches(self, path, size, schema, **_):
+        return self.decoded(path, size, is_sequence(schema))
+
+    def save(self, path, columns):
+        size = 32 if "image" in columns or "audio" in columns else 1024
+        tables = list(self.decoded(path.replace("tfx", "input"), size, False)())
+        return lambda: map(self.examples.RecordBatchToExamplesEncoder().encode, tables)
 
 
 class Floor:
@@ -181,7 +269,8 @@ def digest(results, flat):
     """A hash of each feature's values, in TensorFlow's three dtypes, however they were grouped."""
     hashes = defaultdict(hashlib.sha256)
     for result in results:
-        for name, value in result.items():
+        # The `tfrecord` package gives a SequenceExample as two dicts.
+        for name, value in (result[0] | result[1] if isinstance(result, tuple) else result).items():
             value = flat(value)
             if isinstance(value, bytes) or value.dtype.kind in "OS":
                 hashes[name].update(value if isinstance(value, bytes) else b"".join(value.ravel().tolist()))
@@ -205,12 +294,13 @@ def serve(side):
         else:
             if output and os.path.exists(output):
                 os.unlink(output)
-            start = time.perf_counter()
+            start, cpu_start = time.perf_counter(), time.process_time()
             for _ in job() or ():
                 pass
-            answer = time.perf_counter() - start
+            answer = time.perf_counter() - start, time.process_time() - cpu_start
         print(json.dumps(answer), flush=True)
 
 
 if __name__ == "__main__":
-    serve({"lighttfr": Lighttfr, "tf": TensorFlow, "tfrecord": TfrecordPackage, "floor": Floor}[sys.argv[1]]())
+    SIDES = {"lighttfr": Lighttfr, "tf": TensorFlow, "tfrecord": TfrecordPackage, "tfx": TfxBsl, "floor": Floor}
+    serve(SIDES[sys.argv[1]]())

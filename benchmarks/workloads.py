@@ -53,19 +53,49 @@ def features1000(rng, n):
     return tabular(rng, n, floats=325, integers=675)
 
 
-# Name: the function, and the number of records that a full run uses.
+def clicks(rng, n):
+    lengths = rng.integers(5, 101, n)
+    return {
+        "id": np.arange(n),
+        "item": [rng.integers(0, 1_000_000, steps) for steps in lengths],
+        "dwell": [rng.random(steps, np.float32) for steps in lengths],
+        "context": [rng.random((steps, 7), np.float32) for steps in lengths],
+    }
+
+
+def frames(rng, n):
+    embeddings = [[rng.bytes(128) for _ in range(steps)] for steps in rng.integers(5, 11, n)]
+    return {"id": np.arange(n), "embedding": embeddings}
+
+
+def waveform(rng, n):
+    return {"audio": rng.random((n, 64_000), np.float32), "label": rng.integers(0, 10, n)}
+
+
+def sensor(rng, n):
+    times = (1.7e9 + np.arange(n) / 100).tolist()
+    return {"time": times, "acceleration": rng.standard_normal((n, 3)), "rotation": rng.standard_normal((n, 4))}
+
+
+# Name: the function, and the number of records that make about 100 MB.
 WORKLOADS = {
-    "coords": (coords, 200_000),
-    "wide": (wide, 12_000),
-    "tabular": (tabular, 60_000),
-    "tokens": (tokens, 30_000),
-    "images": (images, 2_000),
-    "coords64": (coords64, 200_000),
-    "missing": (missing, 60_000),
-    "strings": (strings, 60_000),
-    "hashes": (hashes, 60_000),
-    "features1000": (features1000, 4_000),
+    "coords": (coords, 315_000),
+    "wide": (wide, 11_500),
+    "tabular": (tabular, 118_000),
+    "tokens": (tokens, 70_000),
+    "images": (images, 1_000),
+    "clicks": (clicks, 33_500),
+    "frames": (frames, 92_000),
+    "waveform": (waveform, 392),
+    "sensor": (sensor, 420_000),
+    "coords64": (coords64, 175_000),
+    "missing": (missing, 131_000),
+    "strings": (strings, 114_000),
+    "hashes": (hashes, 101_000),
+    "features1000": (features1000, 4_600),
 }
+# The columns that are stored as feature lists. The first axis of each record's value is its steps.
+FEATURE_LISTS = {"item", "dwell", "context", "embedding"}
 
 
 def make(name, scale=1.0):

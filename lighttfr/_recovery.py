@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._errors import Loss, TFRecordError
+from ._records.deflating import Level
 from ._records.downloads import RemoteFile
 from ._records.files import AnyFile, File
 from ._records.foreign import OtherFormatError, PackedRecordsError
@@ -43,7 +44,7 @@ def repair(
     *,
     mode: str = "w",
     compression: str | None = "infer",
-    compression_level: int | None = None,
+    compression_level: Level = None,
     max_record_size: int | None = None,
     storage_options: StorageOptions | None = None,
 ) -> Report:

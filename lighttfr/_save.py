@@ -15,6 +15,7 @@ from ._chunks import chunks_of, columns_in_memory
 from ._errors import SchemaError, TFRecordError, locate
 from ._records.buffer import WriteBuffer
 from ._records.compression import choose
+from ._records.deflating import Effort, Level
 from ._records.names import Shard, split_suffix
 from ._records.opening import open_sink
 from ._records.sink import Records, Sink
@@ -24,7 +25,7 @@ from ._records.targets import check_all_absent
 from ._records.urls import StorageOptions, is_name, name_as_text, options_for
 from ._schema.field import Schema
 from ._secrets import hide_secrets
-from ._write.encoder import Encoder
+from ._write.encoder import Encoder, warn_of_unused_names
 
 
 def save(
@@ -37,7 +38,8 @@ def save(
     encoding: str | None = None,
     plain: bool = False,
     compression: str | None = "infer",
-    compression_level: int | None = None,
+    compression_level: Level = None,
+    workers: int = 1,
     max_record_size: int | None = None,
     storage_options: StorageOptions | None = None,
     columns: Any = None,
@@ -59,9 +61,11 @@ def save(
     targets = [path] if shards is None else shard_paths(path, shards, compression=compression)  # type: ignore[arg-type]
     # The names of shards are plain strings, which bring no options of their own.
     options = options_for(path, storage_options)
+    effort = Effort.of(compression_level, workers)
     open_target = partial(
-        open_sink, mode=mode, compression=compression, compression_level=compression_level, storage_options=options
+        open_sink, mode=mode, compression=compression, compression_level=effort, storage_options=options
     )
+    name = None if is_file_object else str(path)
     try:
         encoder = Encoder(schema, encoding, plain, max_record_size)
         with ExitStack() as cleanup:
@@ -69,16 +73,17 @@ def save(
                 buffer = WriteBuffer(open_target(path, inspect=encoder.commit_existing))
                 cleanup.callback(buffer.close)
                 buffer.write_all(_encode_all_or_nothing(data, encoder, path, cleanup))
-                return
-            are_absent = mode == "x" and check_all_absent(targets, options)
-            if is_file_object:
-                # What has gone to a file object cannot be taken back.
-                contents: Iterable[Iterable[Records]] = [_encode_all_or_nothing(data, encoder, path, cleanup)]
             else:
-                contents = _encode_shards(data, encoder, targets, cleanup)
-            _write_files(targets, contents, partial(open_target, atomic=True, is_known_absent=are_absent), cleanup)
+                are_absent = mode == "x" and check_all_absent(targets, options)
+                if is_file_object:
+                    # What has gone to a file object cannot be taken back.
+                    contents: Iterable[Iterable[Records]] = [_encode_all_or_nothing(data, encoder, path, cleanup)]
+                else:
+                    contents = _encode_shards(data, encoder, targets, cleanup)
+                _write_files(targets, contents, partial(open_target, atomic=True, is_known_absent=are_absent), cleanup)
     except TFRecordError as error:
-        raise locate(error, path=None if is_file_object else str(path)) from error.__cause__
+        raise locate(error, path=name) from error.__cause__
+    warn_of_unused_names(encoder.unused_names(), name)
 
 
 def _write_files(

@@ -117,17 +117,18 @@ def test_importing_loads_nothing_optional():
 
 
 @pytest.mark.parametrize(
-    ("package", "statement", "extra"),
+    ("package", "statement", "to_install"),
     [
         ("torch", "import lighttfr.torch", "torch"),
-        ("ray", "import lighttfr.ray", "ray"),
+        ("ray", "import lighttfr.ray", '"ray[data]"'),
         ("pyspark", "import lighttfr.spark", "spark"),
-        ("pyarrow", "import lighttfr.arrow", "arrow"),
-        ("ml_dtypes", "import lighttfr; lighttfr.Field('bfloat16')", "bfloat16"),
+        ("pyarrow", "import lighttfr.arrow", "pyarrow"),
+        ("ml_dtypes", "import lighttfr; lighttfr.Field('bfloat16')", "ml_dtypes"),
     ],
 )
-def test_a_missing_extra_says_what_to_install(package, statement, extra):
+def test_a_missing_extra_says_what_to_install(package, statement, to_install):
     script = f"import sys; sys.modules[{package!r}] = None; {statement}"
     assert (
-        f'"lighttfr[{extra}]"' in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+        f"pip install {to_install}\n"
+        in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     )

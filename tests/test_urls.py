@@ -253,7 +253,7 @@ def test_a_chained_url(tmp_path):
 
 def test_a_url_without_fsspec_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "fsspec.core", None)
-    with pytest.raises(ImportError, match=r"lighttfr\[fsspec\]"):
+    with pytest.raises(ImportError, match=r"pip install .fsspec\[http\]"):
         Reader("memory://a")
 
 

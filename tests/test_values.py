@@ -275,7 +275,8 @@ def test_one_float_is_split_as_an_array_of_them_is():
     ordinary = rng.standard_normal(500) * 10.0 ** rng.integers(-40, 40, 500)
     for value in np.concatenate([near_edges, -near_edges, ordinary, random_bits(rng, "float64", (200,))]).tolist():
         singles, corrections, unfit = numbers.split_doubles(np.array([value]))
-        assert numbers.split_float(value) == ((singles.tobytes(), corrections.tobytes()) if unfit is None else None)
+        split = numbers.splitter_of_few(1)(np.array(value, "<f8").tobytes())
+        assert split == ((singles.tobytes(), corrections.tobytes()) if unfit is None else None)
         # Beside a NaN, the value is split with every check.
         _, checked, checked_unfit = numbers.split_doubles(np.array([value, np.nan]))
         assert checked[0] == corrections[0]

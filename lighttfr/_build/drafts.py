@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from .._records.buffer import WriteBuffer
 from .._records.framing import OVERHEAD
+from .._records.deflating import Effort
 from .._records.opening import open_sink
 from .._records.spool import Spool
 from .._save import even_ranges
@@ -27,7 +28,7 @@ class Layout:
     shards: int
     max_bytes: float | None
     compression: str | None
-    compression_level: int
+    compression_level: Effort
 
 
 class DraftWriter:

@@ -45,6 +45,7 @@ class _Encoder:
         self.options = options
         planner = WritePlanner(options.schema, options.encoding, options.plain)
         self.kinds = planner.committed
+        self.unused_names = planner.unused_names
         self._encode = RecordEncoder(planner, size_limit(options.max_record_size)).encode
 
 

@@ -8,11 +8,13 @@ from typing import Any
 
 from .._chunks import iterate
 from .._errors import TFRecordError, locate
-from .._records.compression import check_level, choose
+from .._records.compression import choose
+from .._records.deflating import Effort, Level
 from .._records.names import Shard
 from .._records.urls import StorageOptions, name_as_text, options_for
 from .._save import shard_paths
 from .._schema.field import Schema
+from .._write.encoder import warn_of_unused_names
 from .._write.inputs import is_frame
 
 
@@ -29,7 +31,7 @@ def build(
     encoding: str | None = None,
     plain: bool = False,
     compression: str | None = "infer",
-    compression_level: int | None = None,
+    compression_level: Level = None,
     max_record_size: int | None = None,
     storage_options: StorageOptions | None = None,
 ) -> list[str]:
@@ -57,7 +59,7 @@ def build(
     first_shard = Shard.parse(shard_paths(path, 1, compression=compression)[0])
     assert first_shard is not None
     chosen = choose(compression, name_as_text(path))
-    layout = Layout(int(shards or 1), max_bytes, chosen, check_level(compression_level))
+    layout = Layout(int(shards or 1), max_bytes, chosen, Effort.of(compression_level))
     try:
         encoder = MainEncoder(EncodingOptions(schema, encoding, plain, max_record_size))
         with ExitStack() as cleanup:
@@ -92,6 +94,7 @@ def build(
     except TFRecordError as error:
         locate(error, path=name_as_text(path))
         raise
+    warn_of_unused_names(encoder.unused_names(), name_as_text(path))
     return paths
 
 

@@ -17,7 +17,7 @@ _MOST_THREADS = 16
 class Task(Generic[_Result]):
     """A call on a thread of its own. No thread outlives its call, so an idle reader or writer holds none."""
 
-    def __init__(self, call: Callable[[], _Result]) -> None:
+    def __init__(self, call: Callable[[], _Result], *, needs_thread: bool = False) -> None:
         self._error: BaseException | None = None
         self._thread: threading.Thread | None = threading.Thread(
             target=self._run, args=[call], name="lighttfr", daemon=True
@@ -26,11 +26,18 @@ class Task(Generic[_Result]):
             self._thread.start()
         except RuntimeError:  # No more threads, as when Python shuts down.
             self._thread = None
-            self._run(call)
+            if not needs_thread:
+                self._run(call)
+
+    @staticmethod
+    def on_thread(call: Callable[[], _Result]) -> "Task[_Result] | None":
+        """A task for a call that waits for its caller, and so cannot run in its place. None if there is no thread."""
+        task = Task(call, needs_thread=True)
+        return task if task._thread else None
 
     def wait(self) -> None:
-        # The garbage collector may get here on any thread, this one too.
-        if self._thread and self._thread is not threading.current_thread():
+        # The garbage collector may get here on any thread, this one too, and when other threads no longer run.
+        if self._thread and self._thread is not threading.current_thread() and not sys.is_finalizing():
             self._thread.join()
 
     def result(self) -> _Result:

@@ -21,7 +21,7 @@ def join_small(blocks: Iterable[Block]) -> Iterator[Block]:
     records = size = 0
     try:
         for block in blocks:
-            count, extent = len(block), _extent(block)
+            count, extent = len(block), block.extent
             is_small = count < _SMALL_RECORDS and extent < _SMALL_BYTES
             if is_small:
                 waiting.append(block)
@@ -40,19 +40,12 @@ def join_small(blocks: Iterable[Block]) -> Iterator[Block]:
         yield _join(waiting)
 
 
-def _extent(block: Block) -> int:
-    """The bytes from the start of a block's first payload to the end of its last."""
-    _, starts, sizes = block.payloads
-    extent: int = starts.item(-1) + sizes.item(-1) - starts.item(0)
-    return extent
-
-
 def _join(blocks: list[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     counts = np.array([len(block) for block in blocks], np.intp)
     firsts = [block.payloads.starts.item(0) for block in blocks]
-    extents = list(map(_extent, blocks))
+    extents = [block.extent for block in blocks]
     stretches = [
         block.payloads.data[first : first + extent]
         for block, first, extent in zip(blocks, firsts, extents, strict=True)

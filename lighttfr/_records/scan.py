@@ -63,6 +63,13 @@ class Block:
         return self.payloads.data[start : start + self.end - int(self.offsets[0])].data
 
     @property
+    def extent(self) -> int:
+        """The bytes from the start of the first payload to the end of the last, in a block that `scan` gave."""
+        _, starts, sizes = self.payloads
+        extent: int = starts.item(-1) + sizes.item(-1) - starts.item(0)
+        return extent
+
+    @property
     def end(self) -> int:
         """The offset just after the last record."""
         return int(self.offsets[-1] + self.payloads.sizes[-1]) + OVERHEAD

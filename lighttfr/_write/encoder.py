@@ -46,7 +46,8 @@ class Encoder:
         return self._planner.unused_names()
 
 
-def warn_of_unused_names(names: set[str], path: str) -> None:
+def warn_of_unused_names(names: set[str], path: str | None) -> None:
     """A name that no record has is most likely misspelt, and then its Field has cast and checked nothing."""
     if names:
-        warn(f"{path}: the schema names {list_names(names)}, which no record has; check the spelling")
+        place = f"{path}: " if path else ""
+        warn(f"{place}the schema names {list_names(names)}, which no record has; check the spelling")

@@ -1,0 +1,67 @@
+"""What `workers=2` and `compression_level="fast"` gain over the defaults. Run it on free-threaded Python too.
+
+pip install . isal
+python benchmarks/workers.py [--megabytes 35] [--only decoding]
+"""
+
+import argparse
+import os
+import tempfile
+
+import report
+import workloads
+from turns import drain, times_as_fast
+
+import lighttfr
+
+WORKLOADS = ["coords", "wide", "tabular", "tokens", "images"]
+SHARDS = 8
+
+
+def writing(columns, folder, runs, **options):
+    def save(**options):
+        lighttfr.save(f"{folder}/out.gz", columns, **options)
+
+    ratio = times_as_fast(lambda: save(**options), save, runs)
+    default_size = os.path.getsize(f"{folder}/out.gz")
+    save(**options)
+    return f"{ratio}, {os.path.getsize(f'{folder}/out.gz') / default_size:.0%} the size"
+
+
+def reading(columns, folder, runs, name, shards):
+    path = f"{folder}/{name}"
+    lighttfr.save(path, columns, shards=shards, workers=2)
+    source = lighttfr.shard_paths(path, shards)
+
+    def read(workers):
+        drain(lighttfr.Reader(source, workers=workers).batches(32 if "image" in columns else 1024))
+
+    return times_as_fast(lambda: read(2), lambda: read(1), 2 * runs)
+
+
+JOBS = {
+    "Writing gzip, `workers=2`": lambda *setting: writing(*setting, workers=2),
+    'Writing gzip, `compression_level="fast"`': lambda *setting: writing(*setting, compression_level="fast"),
+    f"Reading {SHARDS} gzip shards, `workers=2`": lambda *setting: reading(*setting, "in.gz", SHARDS),
+    "Reading and decoding a plain file, `workers=2`": lambda *setting: reading(*setting, "in", 1),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--megabytes", type=float, default=35, help="of each workload, before compression")
+    parser.add_argument("--runs", type=int, default=3, help="for writing; reading has twice as many")
+    parser.add_argument("--only", default="", help="the jobs that have this word in their title")
+    options = parser.parse_args()
+    data = [workloads.make(name, options.megabytes / 100) for name in WORKLOADS]
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as folder:
+        rows = [
+            (title, [job(columns, folder, options.runs) for columns in data])
+            for title, job in JOBS.items()
+            if options.only in title
+        ]
+    print(report.table("Times as fast as the default", WORKLOADS, rows))
+
+
+if __name__ == "__main__":
+    main()
