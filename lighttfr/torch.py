@@ -1,113 +1,189 @@
-"""Streaming for PyTorch. For random access, give a `lighttfr.Dataset` to a DataLoader as it is."""
+"""Streaming and collating for PyTorch. For random access, give a `lighttfr.Dataset` to a DataLoader as it is.
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+`StreamingDataset` is a `Loader` that knows its rank and its DataLoader worker, and hands out tensors.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import Dataset, Reader
+from . import Loader, Ragged
+from ._bytes import Array
 from ._errors import require
+from ._loading.padding import Padding
+from ._loading.plan import Share
+from ._loading.stacking import stack
 
 if TYPE_CHECKING:
     import torch
 else:
     torch = require("torch", "torch")
 
-__all__ = ["StreamingDataset"]
+__all__ = ["StreamingDataset", "collate"]
 
-# With `even`, records are fetched this many at a time.
-_RUN = 256
+_NEVER_SET = -1
+# Up to this many bytes, copying a column costs less than sending it from a worker on its own.
+_LARGEST_PACKED = 1 << 18
 
 
-class StreamingDataset(torch.utils.data.IterableDataset[dict[str, Any]]):
-    """Streams examples, each to exactly one worker of one rank in an epoch. It needs no index.
+class StreamingDataset(torch.utils.data.IterableDataset[Any]):
+    """Streams batches or examples, each record to exactly one worker of one rank in an epoch. It needs no index.
 
-    shuffle: the size of each worker's shuffle buffer; 0 keeps file order. The order of the files is shuffled too.
+    batch_size: gives batches of tensors, for `DataLoader(batch_size=None)`. Without it, examples as a Reader's.
+    shuffle: about this many records are mixed in each worker; 0 keeps file order.
     seed: with the epoch (see `set_epoch`), decides the order. All ranks must have the same.
     rank, world_size: by default those of `torch.distributed`, if that is initialised when this is created.
     even: give every rank the same number of records, by leaving out fewer than `world_size` of them each epoch. The
         source is counted first, and `len` then works.
-    The other options are those of `lighttfr.Reader`, or with `even` those of `lighttfr.Dataset`.
+    pad, pad_to: as for `lighttfr.Loader`. Tensors cannot be ragged, so what has no fill value is padded with 0.
+    transform: is called in the worker with each batch, while that is still NumPy arrays, or with each example.
+    The other options are those of `lighttfr.Loader`.
     """
 
     def __init__(
         self,
         source: Any,
         *,
+        batch_size: int | None = None,
         shuffle: int = 0,
         seed: int = 0,
         rank: int | None = None,
         world_size: int | None = None,
         even: bool = False,
+        pad: Any = None,
+        pad_to: Mapping[str, int] | None = None,
+        transform: Callable[[dict[str, Any]], Any] | None = None,
         **options: Any,
     ) -> None:
-        if isinstance(shuffle, bool) or shuffle < 0:
-            raise ValueError(f"shuffle is the size of the buffer, such as 10_000, or 0 for none; got {shuffle}")
-        distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-        if rank is None:
-            rank = torch.distributed.get_rank() if distributed else 0
-        if world_size is None:
-            world_size = torch.distributed.get_world_size() if distributed else 1
-        self._rank, self._ranks = rank, world_size
-        if not 0 <= self._rank < self._ranks:
-            raise ValueError(f"rank must be from 0 to world_size - 1; got {self._rank} of {self._ranks}")
-        self._shuffle, self._seed = shuffle, seed
-        # In shared memory, so that persistent workers see it change.
-        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
-        self._data = (Dataset if even else Reader)(source, **options)
-        # Inferred here, the schema is the same in every worker.
-        _ = self._data.schema
+        if batch_size is None and (pad is not None or pad_to or options.get("drop_last")):
+            raise ValueError("pad, pad_to and drop_last need a batch_size; lighttfr.torch.collate pads examples")
+        if "part" in options:
+            raise ValueError("a StreamingDataset takes its part from rank and world_size")
+        self._is_batched = batch_size is not None
+        self._transform = transform
+        self._loader = Loader(
+            source,
+            1 if batch_size is None else batch_size,
+            shuffle=int(shuffle) if isinstance(shuffle, float) else shuffle,
+            seed=seed,
+            part=_rank_among_all(rank, world_size),
+            even=even,
+            pad=pad,
+            pad_to=pad_to,
+            transform=transform,
+            **options,
+        )
+        if self._is_batched:
+            self._loader._padding.pad_all()
+        # In shared memory, so that persistent workers see the epoch change, and this process sees workers read.
+        self._epoch = torch.tensor(_NEVER_SET).share_memory_()  # type: ignore[no-untyped-call]
+        self._is_read_by_workers = torch.tensor(False).share_memory_()  # type: ignore[no-untyped-call]
 
     def set_epoch(self, epoch: int) -> None:
         """Call this before each epoch, on every rank, to get another order."""
+        self._loader.set_epoch(epoch)
         self._epoch.fill_(epoch)
+        self._is_read_by_workers.fill_(False)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The state of this process's iteration. torchdata's `StatefulDataLoader` collects one from each worker."""
+        if torch.utils.data.get_worker_info() is None and self._is_read_by_workers:
+            raise RuntimeError(
+                "only the DataLoader's workers know how far they have read; "
+                "use torchdata's StatefulDataLoader, and save its state_dict()"
+            )
+        return self._loader.state_dict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next iteration give what was still to come, in the state's epoch."""
+        self._loader.load_state_dict(state)
+        self._is_read_by_workers.fill_(torch.utils.data.get_worker_info() is not None)
+        # A StatefulDataLoader calls this only as it starts, so after the `set_epoch` that is meant for what follows.
+        if self._epoch == _NEVER_SET:
+            self._epoch.fill_(state["epoch"])
 
     def __len__(self) -> int:
-        if not isinstance(self._data, Dataset):
+        if not self._loader._plan.even:
             raise TypeError("a StreamingDataset knows its length only with even=True")
-        return len(self._data) // self._ranks
+        return len(self._loader)
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[Any]:
         info = torch.utils.data.get_worker_info()
-        worker, workers = (info.id, info.num_workers) if info else (0, 1)
-        epoch = int(self._epoch)
-        # All workers draw the same numbers from this one, so they agree on who reads what.
-        shared = np.random.default_rng([self._seed, epoch])
-        if isinstance(self._data, Dataset):
-            examples = self._counted_share(self._data, worker, workers, epoch, shared)
-        else:
-            examples = self._streamed_share(self._data, self._rank * workers + worker, self._ranks * workers, shared)
-        own = np.random.default_rng([self._seed, epoch, self._rank, worker + 1])
-        return _through_buffer(examples, self._shuffle, own) if self._shuffle else examples
-
-    def _streamed_share(self, reader: Reader, own: int, readers: int, shared: np.random.Generator) -> Iterator[Any]:
-        each = max(1, len(reader.paths) // readers) if self._shuffle else 1
-        parts = reader.split(readers * each)
-        order = shared.permutation(len(parts)) if self._shuffle else np.arange(len(parts))
-        return chain.from_iterable(parts[number] for number in order[own::readers])
-
-    def _counted_share(
-        self, dataset: Dataset, worker: int, workers: int, epoch: int, shared: np.random.Generator
-    ) -> Iterator[Any]:
-        total, share = len(dataset), len(self)
-        # Starting elsewhere each epoch changes which records are left out.
-        origin = int(shared.integers(max(total, 1))) if self._shuffle else epoch * share * self._ranks
-        start, stop = (origin + self._rank * share + share * n // workers for n in (worker, worker + 1))
-        runs = np.arange(start, stop, _RUN)
-        for first in shared.permutation(runs) if self._shuffle else runs:
-            yield from dataset.__getitems__((np.arange(first, min(first + _RUN, stop)) % total).tolist())
+        worker = Share(info.id, info.num_workers) if info else Share(0, 1)
+        self._is_read_by_workers.fill_(info is not None)
+        if not self._loader._progress.is_to_be_resumed:
+            self._loader.set_epoch(max(0, int(self._epoch)))
+        self._loader._refresh()
+        if self._is_batched:
+            return map(partial(_to_tensors, is_to_be_sent=info is not None), self._loader._batches(worker))
+        examples = self._loader._examples(worker)
+        return map(self._transform, examples) if self._transform else examples
 
 
-def _through_buffer(examples: Iterable[Any], size: int, random: np.random.Generator) -> Iterator[Any]:
-    buffer: list[Any] = []
-    slots = chain.from_iterable(iter(lambda: random.integers(size, size=1024).tolist(), None))
-    for example in examples:
-        if len(buffer) < size:
-            buffer.append(example)
-        else:
-            slot = next(slots)
-            yield buffer[slot]
-            buffer[slot] = example
-    for slot in random.permutation(len(buffer)):
-        yield buffer[slot]
+def collate(examples: Sequence[Mapping[str, Any]], *, pad: Any = 0) -> dict[str, Any]:
+    """A `collate_fn` that keeps every feature that any example has.
+
+    Features that vary in length, or that some examples lack, are padded as by `lighttfr.Loader`, and get a
+    "<name>:mask". Text becomes lists, and times become int64 counts of their unit.
+    """
+    padding = Padding(pad, None)
+    padding.pad_all()
+    columns = padding.apply(*stack(examples))
+    batch: dict[str, Any] = _to_tensors(columns, is_to_be_sent=torch.utils.data.get_worker_info() is not None)
+    return batch
+
+
+def _rank_among_all(rank: int | None, world_size: int | None) -> tuple[int, int]:
+    distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+    if rank is None:
+        rank = torch.distributed.get_rank() if distributed else 0
+    if world_size is None:
+        world_size = torch.distributed.get_world_size() if distributed else 1
+    if not 0 <= rank < world_size:
+        raise ValueError(f"rank must be from 0 to world_size - 1; got {rank} of {world_size}")
+    return rank, world_size
+
+
+def _to_tensors(value: Any, is_to_be_sent: bool = False) -> Any:
+    """A batch, or whatever a transform made of it, with tensors for its arrays of numbers and lists for the others."""
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind not in "OSU":
+            return _tensor(value)
+        items = value.tolist()
+        are_arrays = value.ndim == 1 and not all(isinstance(item, str | bytes) for item in items)
+        return list(map(_to_tensors, items)) if are_arrays else items
+    if isinstance(value, Ragged):
+        return list(map(_to_tensors, value))
+    if type(value) is dict:
+        packed = _packed(value) if is_to_be_sent else {}
+        return {name: packed[name] if name in packed else _to_tensors(item) for name, item in value.items()}
+    if type(value) in (tuple, list):
+        return type(value)(_to_tensors(item, is_to_be_sent) for item in value)
+    return value
+
+
+def _packed(columns: dict[str, Any]) -> dict[str, "torch.Tensor"]:
+    """The small columns as views of one tensor for each dtype. A worker sends each storage as a file of its own."""
+    by_dtype: dict[np.dtype[Any], dict[str, Array]] = defaultdict(dict)
+    for name, column in columns.items():
+        if type(column) is np.ndarray and column.dtype.kind in "biuf" and column.nbytes <= _LARGEST_PACKED:
+            by_dtype[column.dtype][name] = column
+    tensors = {}
+    for arrays in by_dtype.values():
+        joined = _tensor(np.concatenate(list(arrays.values()), axis=None))
+        pieces = torch.split(joined, [array.size for array in arrays.values()])
+        tensors |= {name: piece.view(arrays[name].shape) for name, piece in zip(arrays, pieces, strict=True)}
+    return tensors
+
+
+def _tensor(array: Array) -> "torch.Tensor":
+    # PyTorch takes neither negative strides nor read-only memory.
+    array = np.require(array, requirements=["C", "W"])
+    if array.dtype.kind in "mM":
+        return torch.from_numpy(array.view(np.int64))
+    if array.dtype.kind == "V" and array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)

@@ -1,11 +1,15 @@
-"""The real PyTorch and the real Grain."""
+"""The real PyTorch, the real torchdata and the real Grain."""
+
+import json
+from itertools import islice
 
 import numpy as np
 import pytest
+from support import bfloat16, frame
 
 import lighttfr
 
-pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
+pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create", "ignore:'set_vital' is deprecated")
 
 
 @pytest.fixture
@@ -59,6 +63,144 @@ def test_persistent_workers_see_the_epoch(source, data):
     second = ids(loader)
     assert first != second
     assert sorted(first) == sorted(second) == list(range(len(stream)))
+
+
+def test_examples_stay_as_a_reader_gives_them(source, data):
+    stream = lighttfr.torch.StreamingDataset(source, shuffle=1e3)
+    assert {name: type(value) for name, value in next(iter(stream)).items()} == {
+        "id": np.int64,
+        "name": str,
+        "x": np.ndarray,
+    }
+    with pytest.raises(ValueError, match="need a batch_size"):
+        lighttfr.torch.StreamingDataset(source, pad=0)
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+def test_every_worker_mixes_all_classes(tmp_path, data, suffix):
+    columns = {"id": np.arange(16_000) // 1000, "x": np.ones((16_000, 200), np.float32)}
+    lighttfr.save(tmp_path / f"a{suffix}", columns, shards=16)
+    stream = lighttfr.torch.StreamingDataset(tmp_path, batch_size=256, shuffle=1000)
+    batches = data.DataLoader(stream, batch_size=None, num_workers=2)
+    assert np.mean([len(batch["id"].unique()) for batch in batches]) >= 15
+
+
+@pytest.mark.parametrize(("workers", "drop_last"), [(0, False), (3, True), (4, False)])
+def test_len_is_right_for_any_number_of_workers(source, data, workers, drop_last):
+    found = []
+    for rank in range(2):
+        options = {"shuffle": 100, "rank": rank, "world_size": 2, "even": True, "drop_last": drop_last}
+        stream = lighttfr.torch.StreamingDataset(source, batch_size=50, **options)
+        loader = data.DataLoader(stream, batch_size=None, num_workers=workers * rank)
+        batches = list(loader)
+        assert [len(batch["id"]) for batch in batches] == [50] * 10 + [1] * (not drop_last)
+        assert len(batches) == len(loader)
+        found += ids(batches)
+    assert len(found) == len(set(found))
+
+
+@pytest.mark.parametrize(
+    ("start", "workers", "is_batched"),
+    [(None, 0, True), (None, 0, False), ("fork", 2, True), ("fork", 3, False), ("spawn", 2, True)],
+)
+def test_torchdata_resumes_in_a_later_epoch(source, data, start, workers, is_batched):
+    stateful = pytest.importorskip("torchdata.stateful_dataloader")
+
+    def make():
+        stream = lighttfr.torch.StreamingDataset(source, shuffle=100, batch_size=50 if is_batched else None)
+        options = {"num_workers": workers, "multiprocessing_context": start, "persistent_workers": start == "spawn"}
+        return stream, stateful.StatefulDataLoader(stream, batch_size=None if is_batched else 50, **options)
+
+    stream, loader = make()
+    stream.set_epoch(1)
+    batches = iter(loader)
+    first = ids(islice(batches, 7))
+    state = json.loads(json.dumps(loader.state_dict()))
+    rest = ids(batches)
+    assert sorted(first + rest) == list(range(1003))
+
+    _, resumed = make()
+    resumed.load_state_dict(state)
+    assert ids(resumed) == rest
+    assert ids(resumed) == first + rest
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_torchdata_goes_on_after_a_finished_epoch(source, data, workers):
+    stateful = pytest.importorskip("torchdata.stateful_dataloader")
+    streams = [lighttfr.torch.StreamingDataset(source, shuffle=100, batch_size=50) for _ in range(2)]
+    loader, resumed = (stateful.StatefulDataLoader(own, batch_size=None, num_workers=workers) for own in streams)
+    first = ids(loader)
+    resumed.load_state_dict(loader.state_dict())
+    for stream in streams:
+        stream.set_epoch(1)
+    assert first != ids(resumed) == ids(loader)
+
+
+def test_a_state_that_would_repeat_records_is_refused(source, data):
+    stream = lighttfr.torch.StreamingDataset(source, shuffle=100, batch_size=50)
+    next(iter(stream))
+    stream.load_state_dict(stream.state_dict())
+    with pytest.raises(ValueError, match="num_workers"):
+        list(data.DataLoader(stream, batch_size=None, num_workers=2))
+    with pytest.raises(RuntimeError, match="StatefulDataLoader"):
+        stream.state_dict()
+
+
+@pytest.fixture
+def awkward(path):
+    """Features that PyTorch's own collation drops or fails on."""
+    common = {"big": np.uint64(2**63 + 1), "time": np.datetime64(5, "s"), "small": np.ones(2, np.uint16)}
+    if bfloat16:
+        common["half"] = np.ones(2, bfloat16)
+    records = [
+        common | {"words": ["a"], "picture": np.ones((1, 2))},
+        common | {"words": ["b", "c"], "picture": np.ones((2, 3)), "boxes": np.ones((2, 4), np.float32), "score": 2},
+        common | {"words": ["d"], "picture": np.ones((1, 1)), "boxes": np.ones((1, 4), np.float32), "note": b"x\0"},
+    ]
+    path.write_bytes(frame(*map(lighttfr.encode, records)))
+    return path
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("form", ["collate", "batches"])
+def test_every_feature_is_collated(awkward, data, form, workers):
+    if form == "collate":
+        (batch,) = data.DataLoader(lighttfr.Dataset(awkward), 3, collate_fn=lighttfr.torch.collate, num_workers=workers)
+    else:
+        (batch,) = data.DataLoader(lighttfr.torch.StreamingDataset(awkward, batch_size=3), None, num_workers=workers)
+    if bfloat16:
+        assert (str(batch["half"].dtype), batch.pop("half").tolist()) == ("torch.bfloat16", [[1, 1]] * 3)
+    assert [tuple(picture.shape) for picture in batch.pop("picture")] == [(1, 2), (2, 3), (1, 1)]
+    assert (batch.pop("words"), batch.pop("note")) == ([["a", ""], ["b", "c"], ["d", ""]], [b"", b"", b"x\0"])
+    assert {name: (str(tensor.dtype), tensor.tolist()) for name, tensor in batch.items()} == {
+        "big": ("torch.uint64", [2**63 + 1] * 3),
+        "boxes": ("torch.float32", [[[0] * 4, [0] * 4], [[1] * 4, [1] * 4], [[1] * 4, [0] * 4]]),
+        "boxes:mask": ("torch.bool", [[False, False], [True, True], [True, False]]),
+        "note:mask": ("torch.bool", [False, False, True]),
+        "score": ("torch.int64", [0, 2, 0]),
+        "score:mask": ("torch.bool", [False, True, False]),
+        "small": ("torch.uint16", [[1, 1]] * 3),
+        "time": ("torch.int64", [5] * 3),
+        "words:mask": ("torch.bool", [[True, False], [True, True], [True, False]]),
+    }
+
+
+def test_collate_takes_steps_and_plain_values(data):
+    examples = [{"steps": lighttfr.Ragged([1, 2, 3], [0, 1, 3]), "n": []}, {"steps": np.array([[4]]), "n": [7]}]
+    batch = lighttfr.torch.collate(examples, pad={"steps": -1})
+    assert batch["steps"].tolist() == [[[1, -1], [2, 3]], [[4, -1], [-1, -1]]]
+    assert batch["steps:mask"].tolist() == (batch["steps"] > 0).tolist()
+    assert (batch["n"].tolist(), str(batch["n"].dtype)) == ([[0], [7]], "torch.int64")
+
+
+def test_transform_runs_in_the_worker_on_padded_arrays(awkward, data):
+    def transform(batch):
+        return batch["boxes"][:, ::-1], data.get_worker_info().id
+
+    stream = lighttfr.torch.StreamingDataset(awkward, batch_size=3, pad_to={"boxes": 5}, transform=transform)
+    ((boxes, worker),) = data.DataLoader(stream, None, num_workers=1, multiprocessing_context="fork")
+    assert (boxes[1, :, 0].tolist(), worker) == ([0, 0, 0, 1, 1], 0)
 
 
 def test_grain(source):

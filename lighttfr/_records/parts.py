@@ -44,7 +44,8 @@ class _Effort(NamedTuple):
 
 _ON_DISK = _Effort(exact_steps=128, proof=1 << 24, stretch=1 << 18)
 _IN_A_STORE = _Effort(exact_steps=16, proof=1 << 16, stretch=1 << 15)
-_LONGEST_SEARCH = 1 << 20
+_QUICK_ON_DISK = _Effort(exact_steps=0, proof=1 << 18, stretch=5 << 16)
+_SHORTEST_SEARCH, _LONGEST_SEARCH = 1 << 15, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -67,14 +68,7 @@ class Piece:
 
 def split(files: list[AnyFile], count: int) -> list[list[Piece]]:
     """The parts are of the files as they are now, so all of them read one version."""
-    probe = len(files) <= _MOST_PROBED
-    files = map_concurrently(lambda file: file.pinned(thorough=probe or file.is_remote), files, are_concurrent(files))
-    sizes = list(map(_size_unless_gone, files))
-    # In a store, each part would pay a request for each file.
-    weights = [
-        _weight(file, size) if probe and not file.is_remote else size or 1
-        for file, size in zip(files, sizes, strict=True)
-    ]
+    files, sizes, weights = weigh(files)
     edges = offsets_of(np.array(weights, np.int64)).astype(np.float64)
 
     def piece(number: int, low: float, high: float) -> Piece:
@@ -83,13 +77,26 @@ def split(files: list[AnyFile], count: int) -> list[list[Piece]]:
         return Piece(files[number], begin, end, sizes[number])
 
     parts = []
-    for low, high in pairwise(_cuts(edges, count)):
+    for low, high in pairwise(place_cuts(edges, count)):
         first, stop = np.searchsorted(edges, low, "right") - 1, np.searchsorted(edges, high)
         parts.append([piece(number, low, high) for number in range(first, stop)])
     return parts
 
 
-def _cuts(edges: Array, count: int) -> Array:
+def weigh(files: list[AnyFile]) -> tuple[list[AnyFile], list[int | None], list[int]]:
+    """The files pinned, their sizes, and about how many bytes each holds after decompression, which is at least 1."""
+    probe = len(files) <= _MOST_PROBED
+    files = map_concurrently(lambda file: file.pinned(thorough=probe or file.is_remote), files, are_concurrent(files))
+    sizes = list(map(_size_unless_gone, files))
+    # In a store, each part would pay a request for each file.
+    weights = [
+        _weight(file, size) if probe and not file.is_remote else size or 1
+        for file, size in zip(files, sizes, strict=True)
+    ]
+    return files, sizes, weights
+
+
+def place_cuts(edges: Array, count: int) -> Array:
     """Equal distances along files that end at `edges`. A cut that is near an edge moves onto it."""
     cuts = np.linspace(0, edges[-1], count + 1)
     after = np.searchsorted(edges, cuts).clip(1, len(edges) - 1)
@@ -134,19 +141,40 @@ def _scan_piece(piece: Piece, scan_file: Callable[..., Iterator[Block]]) -> Gene
     if piece.is_whole:
         yield from scan_file(file)
     elif piece.is_byte_range():
-        with file.open(seeking=True) as stream:
-            cuts = [int(share * size) for share in (piece.begin, piece.end)]
-            start, end = (_CutFinder(stream, size, file.is_remote).record_from(cut) for cut in cuts)
+        start, end = (record_from(file, size, int(share * size)) for share in (piece.begin, piece.end))
         if start < end:
             yield from scan_file(file, start=start, end=end, multiple=1)
     else:
         for block in scan_file(file, multiple=1):
-            assert block.indexes is not None
-            # Each record gets a place from 0 to 1 by its number, the same for all who share the file.
-            places = block.indexes * _GOLDEN % 1
-            mine = np.flatnonzero((piece.begin <= places) & (places < piece.end))
-            if len(mine):
+            if len(mine := rows_in_share(block, piece.begin, piece.end)):
                 yield block.select(mine)
+
+
+def record_from(file: AnyFile, size: int, offset: int, large_record: int | None = None) -> int:
+    """Where the first record at or after a cut in a plain file starts.
+
+    A caller that makes many cuts gives the size of a `large_record`, to which the effort on a disk is then fitted.
+    """
+    if offset in (0, size):
+        return offset
+    effort = _ON_DISK
+    if large_record is not None:
+        effort = _QUICK_ON_DISK._replace(proof=_proof_for(large_record, _QUICK_ON_DISK))
+    with file.open(seeking=True) as stream:
+        return _CutFinder(stream, size, file.is_remote, effort).record_from(offset)
+
+
+def _proof_for(record_size: int, effort: _Effort) -> int:
+    """A proof that is longer than any frames inside a record of about this size."""
+    return min(max(effort.proof, 4 * record_size), _ON_DISK.proof)
+
+
+def rows_in_share(block: Block, begin: float, end: float) -> Array:
+    """For a file that cannot be cut: the rows of a block that belong to the share from `begin` to `end` of 1."""
+    assert block.indexes is not None
+    # Each record gets a place from 0 to 1 by its number, the same for all who share the file.
+    places = block.indexes * _GOLDEN % 1
+    return np.flatnonzero((begin <= places) & (places < end))
 
 
 def _size_unless_gone(file: AnyFile) -> int | None:
@@ -179,14 +207,12 @@ def _weight(file: AnyFile, size: int | None) -> int:
 class _CutFinder:
     """Finds the record at which a cut in a plain file falls. Both neighbours of a cut find the same."""
 
-    def __init__(self, stream: Any, size: int, is_remote: bool) -> None:
+    def __init__(self, stream: Any, size: int, is_remote: bool, effort: _Effort) -> None:
         self._stream, self._size, self._is_remote = stream, size, is_remote
-        self._effort = _ON_DISK
+        self._effort = effort
 
     def record_from(self, offset: int) -> int:
         """Where the first record at or after `offset` starts."""
-        if offset in (0, self._size):
-            return offset
         if self._is_remote:
             self._effort = self._effort_in_a_store(offset)
         known = self._follow(0, offset, self._effort.exact_steps)
@@ -204,9 +230,9 @@ class _CutFinder:
         """Each read is a request there, so the effort is fitted to the size of the first record."""
         header = read_range(self._stream, 0, HEADER)
         record = OVERHEAD + ((read_length(header) or 0) if len(header) == HEADER else 0)
-        steps, proof, stretch = _IN_A_STORE
+        steps, _, stretch = _IN_A_STORE
         can_reach_exactly = offset <= steps * record or offset <= stretch
-        return _Effort(steps if can_reach_exactly else 0, min(max(proof, 4 * record), _ON_DISK.proof), stretch)
+        return _Effort(steps if can_reach_exactly else 0, _proof_for(record, _IN_A_STORE), stretch)
 
     def _follow(self, position: int, goal: int, steps: int | None = None) -> int:
         """The first frame boundary at or after `goal`, or the last that could be reached."""
@@ -219,7 +245,7 @@ class _CutFinder:
 
     def _search(self, offset: int) -> int:
         """The first place from `offset` on that holds a sound header, or the end of the file."""
-        stretch = self._effort.stretch
+        stretch = _SHORTEST_SEARCH
         while offset < self._size:
             data = read_range(self._stream, offset, min(stretch + HEADER - 1, self._size - offset))
             found = find_headers(np.frombuffer(data, np.uint8))

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._bytes import Array, offsets_of
+from .._bytes import Array, as_indexes, offsets_of, take
 from . import dtypes, integers
 
 
@@ -62,8 +62,7 @@ class Ragged:
             splits = self.row_splits[start : max(start, stop) + 1]
             return unchecked(self.values[splits[0] : splits[-1]], splits - splits[0], self.sequence)
         if isinstance(index, slice) or np.ndim(index):
-            rows = [self[row] for row in np.arange(len(self))[index].tolist()]
-            return from_rows(rows, self.sequence) if rows else self[:0]
+            return self._select(index)
         row = range(len(self))[operator.index(index)]
         return self.values[self.row_splits[row] : self.row_splits[row + 1]]
 
@@ -71,16 +70,15 @@ class Ragged:
         """Nested Python lists."""
         return [row.to_list() if isinstance(row, Ragged) else row.tolist() for row in self]
 
-    def to_padded(self, fill: Any = 0) -> Array:
-        """An array in which every row is filled up to the length of the longest."""
-        values = self.values.to_padded(fill) if isinstance(self.values, Ragged) else self.values
-        lengths = np.diff(self.row_splits)
-        padded = np.empty((len(self), lengths.max(initial=0), *values.shape[1:]), values.dtype)
-        if values.dtype.kind in "iu" and not _fits_integer_dtype(fill, values.dtype):
-            raise ValueError(f"{values.dtype} cannot hold the fill value {fill!r}")
-        padded.fill(fill)
-        padded[np.arange(padded.shape[1]) < lengths[:, None]] = values
-        return padded
+    def to_padded(self, fill: Any = 0, length: int | None = None) -> Array:
+        """An array in which every row is filled up to the length of the longest, or is filled or cut to `length`."""
+        return pad(self, fill, length)[0]
+
+    def _select(self, index: Any) -> "Ragged":
+        starts, stops = self.row_splits[:-1][index], self.row_splits[1:][index]
+        if starts.ndim != 1:
+            raise TypeError("index a Ragged with an integer, a slice, a 1-D array of integers or a mask")
+        return _from_ranges(self, starts, stops - starts)
 
     def __repr__(self) -> str:
         return f"Ragged({self.values!r}, {self.row_splits!r}{', sequence=True' if self.sequence else ''})"
@@ -89,9 +87,54 @@ class Ragged:
 Nested: TypeAlias = Array | Ragged
 
 
+def _from_ranges(source: Ragged, starts: Array, lengths: Array) -> Ragged:
+    """A `Ragged` whose rows are these ranges of another's values."""
+    splits = offsets_of(lengths)
+    positions = np.repeat(starts - splits[:-1], as_indexes(lengths))
+    positions += np.arange(splits[-1], dtype=np.int64)
+    values = source.values
+    chosen = take(values, positions, axis=0) if type(values) is np.ndarray else values[positions]
+    return unchecked(chosen, splits, source.sequence)
+
+
+def pad(rows: Ragged, fill: Any, length: int | None) -> tuple[Array, Array]:
+    """`Ragged.to_padded`, and which places hold values. That mask has an axis for the rows and each ragged one."""
+    lengths = np.diff(rows.row_splits)
+    longest = int(lengths.max(initial=0))
+    if length is None:
+        length = longest
+    elif operator.index(length) < 0:
+        raise ValueError(f"a row's length is 0 or more; got {length}")
+    elif length < longest:
+        lengths = np.minimum(lengths, length)
+        rows = _from_ranges(rows, rows.row_splits[:-1], lengths)
+
+    mask = np.arange(length) < lengths[:, None]
+    if not isinstance(rows.values, Ragged):
+        return _spread(rows.values, mask, fill), mask
+    values, inner_mask = pad(rows.values, fill, None)
+    return _spread(values, mask, fill), _spread(inner_mask, mask, False)
+
+
+def _spread(values: Array, mask: Array, fill: Any) -> Array:
+    """An array with `values` where the mask is true, and `fill` elsewhere."""
+    padded = full((*mask.shape, *values.shape[1:]), fill, values.dtype)
+    padded[mask] = values
+    return padded
+
+
+def full(shape: tuple[int, ...], fill: Any, dtype: np.dtype[Any]) -> Array:
+    """As `np.full`, but it refuses a number that an integer dtype would change, and keeps a string's trailing NULs."""
+    if dtype.kind in "iu" and not _fits_integer_dtype(fill, dtype):
+        raise ValueError(f"{dtype} cannot hold the fill value {fill!r}")
+    array = np.empty(shape, dtype)
+    array.fill(fill)
+    return array
+
+
 def _fits_integer_dtype(number: Any, dtype: np.dtype[Any]) -> bool:
     limits = np.iinfo(dtype)
-    return bool(limits.min <= number <= limits.max and number % 1 == 0)
+    return not isinstance(number, str | bytes) and bool(limits.min <= number <= limits.max and number % 1 == 0)
 
 
 def unchecked(values: Nested, row_splits: Array, sequence: bool = False) -> Ragged:

@@ -1,0 +1,305 @@
+"""Shuffled, padded, resumable batches for training.
+
+`Loader` checks the options, keeps the epoch and the position, and joins the steps of `_loading`.
+
+A `Dataset` as the source is seen only through `selection_of`. A subclass that covers just some records, or changes its
+columns after decoding, registers its own: `@selection_of.register` on a function from that class to a `Selection`.
+"""
+
+import copy
+import math
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from functools import partial, singledispatch
+from typing import Any, NamedTuple
+
+from ._dataset import Dataset
+from ._errors import Loss
+from ._loading.catalog import Catalog, CountedCatalog, RecordRange, SizedCatalog
+from ._loading.epoch import Batch, Epoch
+from ._loading.mixing import Mixer
+from ._loading.padding import Padding
+from ._loading.plan import Plan, Share
+from ._loading.position import Position, whole_number
+from ._read.schema import SAMPLE_RECORDS, SchemaTracker
+from ._reader import Reader
+from ._records.background import check_workers, map_ahead
+from ._records.forks import only_in_this_process
+from ._records.random_access import RandomAccess
+from ._records.scan import Block, ignore
+from ._records.sources import Source
+
+Columns = dict[str, Any]
+
+# Raise this whenever a change gives the same options another order, so that older states are refused.
+_STATE_VERSION = 1
+_ONLY = Share(0, 1)
+
+
+class Selection(NamedTuple):
+    """What a `Loader` streams of a `Dataset`.
+
+    records, ranges: the files, and which of their records, in order.
+    tracker: has the schema and the features that they are decoded by. The loader samples a copy of it.
+    finish: is applied to each batch before padding and `transform`, and must pickle.
+    finish_example: the same for each example, where `lighttfr.torch` streams those.
+    """
+
+    records: RandomAccess
+    ranges: list[RecordRange]
+    tracker: SchemaTracker
+    finish: Callable[[Columns], Columns] | None = None
+    finish_example: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+
+
+@singledispatch
+def selection_of(dataset: Dataset) -> Selection:
+    """All records of all files, as they are decoded."""
+    ranges = [RecordRange(file, 0, len(bounds) - 1) for file, bounds in enumerate(dataset._records.bounds)]
+    return Selection(dataset._records, ranges, dataset._tracker)
+
+
+class Loader:
+    """Iterates over a source as dicts of columns for training: each record once an epoch, shuffled, padded, resumable.
+
+    source: as for `Reader`, or a `Dataset`.
+    batch_size: the records in a batch. The last may have fewer, unless `drop_last` leaves it out.
+    shuffle: about this many records are mixed in memory, drawn from 16 or more places at a time. 0 keeps file order.
+    seed: with the epoch (see `set_epoch`), decides the order. All parts must have the same.
+    part: `(i, n)` reads the i-th of n parts, which together hold each record exactly once.
+    even: give all parts the same number of records and batches, by leaving out fewer than n records each epoch. The
+        source is counted first, and `len` then works.
+    pad: a fill value, or a dict with one for each name. `Ragged` and masked columns become plain arrays, each with a
+        bool array "<name>:mask" that is true where it holds a value.
+    pad_to: a length for each name, to which its rows are padded or cut.
+    transform: is called with each padded batch, and the loader gives what it returns.
+    workers: threads for reading, decoding and `transform`. They do not change the order.
+    The other options are those of `Reader`, or with `even` those of `Dataset`.
+    """
+
+    def __init__(
+        self,
+        source: Source | Dataset,
+        batch_size: int,
+        *,
+        shuffle: int = 0,
+        seed: int = 0,
+        part: tuple[int, int] | None = None,
+        even: bool = False,
+        drop_last: bool = False,
+        pad: Any = None,
+        pad_to: Mapping[str, int] | None = None,
+        transform: Callable[[Columns], Any] | None = None,
+        workers: int = 0,
+        **options: Any,
+    ) -> None:
+        if isinstance(shuffle, bool):
+            raise ValueError(f"shuffle is the size of the buffer, such as 10_000, or 0 for none; got {shuffle}")
+        if transform is not None and not callable(transform):
+            raise TypeError(f"transform is a function that takes a batch; got {transform!r}")
+        batch_size = whole_number("batch_size", batch_size, least=1)
+        shuffle, seed, share = whole_number("shuffle", shuffle), whole_number("seed", seed), _share_of(part)
+        self._drop_last = bool(drop_last)
+        self._padding = Padding(pad, pad_to)
+        self._transform = transform
+        self._threads = check_workers(workers)
+
+        self._source = _open(source, bool(even), options)
+        if self._source.finish is None:
+            self._padding.check_names(self._source.tracker.schema.names())
+        self._plan = Plan(self._source.catalog, batch_size, shuffle, seed, share, bool(even))
+        self._identity = self._identify()
+        self._progress = _Progress(0)
+
+    @property
+    def losses(self) -> list[Loss]:
+        """The gaps that `on_error="skip"` has stepped over in the latest iteration."""
+        return self._source.reader.losses if self._source.reader else []
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the order of the next iterations. After `load_state_dict`, the state's epoch keeps its position."""
+        epoch = whole_number("epoch", epoch)
+        if not (self._progress.is_to_be_resumed and epoch == self._progress.epoch):
+            self._progress = _Progress(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The epoch, and the position after the latest batch, as a small dict that JSON can hold."""
+        progress = self._progress
+        where = {"epoch": progress.epoch, "worker": list(progress.worker), "position": progress.position.to_json()}
+        return copy.deepcopy(self._identity) | where
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next iteration give the batches that were still to come. The files and options must be the same."""
+        try:
+            differing = [name for name, own in self._identity.items() if state[name] != own]
+            progress = _Progress(whole_number("epoch", state["epoch"]), Share(*state["worker"]), is_to_be_resumed=True)
+            if not differing:
+                progress.position = Position.from_json(state["position"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"this is not what a loader's state_dict() returns ({error!r})") from None
+        if differing:
+            reasons = "; ".join(_difference(name, state[name], self._identity[name]) for name in differing)
+            raise ValueError(f"this state is from another loader: {reasons}")
+        self._progress = progress
+
+    def __len__(self) -> int:
+        if not self._plan.even:
+            raise TypeError("a Loader knows its length only with even=True")
+        batches = self._plan.records_in_a_part / self._plan.batch_size
+        return math.floor(batches) if self._drop_last else math.ceil(batches)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Any]:
+        # As in a Reader, parts keep to the version that they were cut from.
+        if self._plan.part == _ONLY:
+            self._refresh()
+        return self._batches(_ONLY)
+
+    def _refresh(self) -> None:
+        """Take up files that have grown or been replaced, unless a loaded state holds them as they were."""
+        if not self._progress.is_to_be_resumed and (catalog := self._plan.catalog.current()) is not self._plan.catalog:
+            self._plan = replace(self._plan, catalog=catalog)
+            self._identity = self._identify()
+
+    def _batches(self, worker: Share) -> Iterator[Any]:
+        """The batches of one of several processes that share this loader's part."""
+        batches = self._begin(worker).batches(self._drop_last)
+        has_work = self._padding or self._transform or self._source.finish
+        results = map_ahead(self._complete, batches, self._threads if has_work else 1)
+        return only_in_this_process(self._progress.follow(results, batches))
+
+    def _examples(self, worker: Share) -> Iterator[Any]:
+        """The same as single examples, which are neither padded nor transformed."""
+        examples = self._begin(worker).examples()
+        followed = only_in_this_process(self._progress.follow(examples, examples))
+        return map(self._source.finish_example, followed) if self._source.finish_example else followed
+
+    def _begin(self, worker: Share) -> Epoch:
+        """Start an iteration: where a loaded state says, and otherwise at the beginning of the epoch."""
+        before = self._progress
+        start = before.position if before.is_to_be_resumed else Position()
+        if start != Position() and before.worker != worker:
+            raise ValueError(
+                f"this state is of worker {before.worker.number} of {before.worker.total}, and cannot be resumed by "
+                f"worker {worker.number} of {worker.total}; keep the DataLoader's num_workers as it was"
+            )
+        self._progress = _Progress(before.epoch, worker, position=start)
+        reader = self._source.reader
+        on_loss = reader._start_pass()[1] if reader else None
+        mixer = Mixer(self._plan, before.epoch, worker, self._source.limit, on_loss, self._threads)
+        return Epoch(mixer, self._source.tracker, start)
+
+    def _complete(self, batch: Batch) -> tuple[Any, Position]:
+        columns = self._source.finish(batch.columns) if self._source.finish else batch.columns
+        if self._padding:
+            columns = self._padding.apply(columns, batch.str_names)
+        return self._transform(columns) if self._transform else columns, batch.position
+
+    def _identify(self) -> dict[str, Any]:
+        """All that a state has to agree in."""
+        plan, source = self._plan, self._source
+        return {
+            "version": _STATE_VERSION,
+            "files": _digest(plan.catalog.identity()),
+            "batch_size": plan.batch_size,
+            "shuffle": plan.shuffle,
+            "seed": plan.seed,
+            "part": list(plan.part),
+            "even": plan.even,
+            "drop_last": self._drop_last,
+            "on_error": "skip" if source.reader and source.reader._skipping else "raise",
+            "max_record_size": int(source.limit),
+            "schema": _digest(source.tracker.schema.fields()),
+            "padding": _digest(str(self._padding)),
+        }
+
+
+class _Progress:
+    """How far one iteration has come. One that is `to_be_resumed` was loaded, and no iteration has taken it up yet."""
+
+    def __init__(
+        self, epoch: int, worker: Share = _ONLY, *, position: Position | None = None, is_to_be_resumed: bool = False
+    ) -> None:
+        self.epoch = epoch
+        self.worker = worker
+        self.position = position or Position()
+        self.is_to_be_resumed = is_to_be_resumed
+
+    def follow(
+        self, results: Generator[tuple[Any, Position], None, None], source: Generator[Any, None, None]
+    ) -> Iterator[Any]:
+        """The results, which count only once they are handed out, however far threads have run ahead in `source`."""
+        with closing(source), closing(results):
+            for result, position in results:
+                self.position = position
+                yield result
+
+
+class _OpenedSource(NamedTuple):
+    """A source with its schema sampled. `reader` keeps the losses, where there can be any."""
+
+    catalog: Catalog
+    tracker: SchemaTracker
+    limit: int
+    reader: Reader | None = None
+    finish: Callable[[Columns], Columns] | None = None
+    finish_example: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+
+
+def _open(source: Source | Dataset, even: bool, options: dict[str, Any]) -> _OpenedSource:
+    if isinstance(source, Dataset):
+        if options:
+            raise TypeError(f"a Dataset brings its own options, so give {', '.join(options)} to it, not to the loader")
+        return _open_counted(source)
+    if not even:
+        return _open_sized(Reader(source, **options))
+    if options.pop("on_error", "raise") != "raise":
+        raise ValueError("even=True counts on every record, so on_error must be 'raise'; `lighttfr repair` mends files")
+    return _open_counted(Dataset(source, **options))
+
+
+def _open_counted(dataset: Dataset) -> _OpenedSource:
+    records, ranges, tracker, finish, finish_example = selection_of(dataset)
+    # Sampled anew, because the dataset's own schema has been widened by whatever was read from it.
+    tracker = copy.deepcopy(tracker)
+    tracker.sample_around_damage(partial(records.scan_first, SAMPLE_RECORDS))
+    return _OpenedSource(CountedCatalog(records, ranges), tracker, records._limit, None, finish, finish_example)
+
+
+def _open_sized(reader: Reader) -> _OpenedSource:
+    largest_sizes = [0]
+
+    def measured(block: Block) -> Block:
+        largest_sizes.append(int(block.payloads.sizes.max()))
+        return block
+
+    with reader._preview() as blocks:
+        reader._tracker.sample(map(measured, blocks), ignore if reader._skipping else None)
+    return _OpenedSource(SizedCatalog(reader._files, max(largest_sizes)), reader._tracker, reader._limit, reader)
+
+
+def _share_of(part: tuple[int, int] | None) -> Share:
+    if part is None:
+        return _ONLY
+    if not isinstance(part, tuple | list) or len(part) != 2 or not 0 <= part[0] < part[1]:
+        raise ValueError(f"part must be (i, n) with 0 <= i < n; got {part!r}")
+    return Share(*(whole_number("each number of part", number) for number in part))
+
+
+def _digest(value: Any) -> str:
+    import hashlib
+
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+
+
+def _difference(name: str, saved: Any, own: Any) -> str:
+    explanations = {
+        "version": "it was saved by a version of lighttfr that shuffles differently",
+        "files": "the files differ in their names, sizes or content",
+        "schema": "the features or their types differ",
+        "padding": "pad or pad_to differs",
+    }
+    return explanations.get(name, f"{name} was {saved!r}, and is {own!r}")

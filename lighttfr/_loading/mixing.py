@@ -1,0 +1,306 @@
+"""The payloads of some lanes in shuffled order, as blocks for the decoder.
+
+Nothing is decoded here, and what is shuffled is only an array of row numbers. Which records make a pool depends on the
+lanes' cursors alone, and never on where a read happened to end, so a pool can be drawn again after a restart.
+"""
+
+import math
+import weakref
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from .._buffers import BufferPool
+from .._bytes import PADDING, Array, Spans, offsets_of
+from .._errors import Loss
+from .._records.background import map_concurrently
+from .._records.downloads import with_read_ahead
+from .._records.files import OpenFile, are_concurrent
+from .._records.framing import OVERHEAD
+from .._records.scan import GONE_OR_CHANGED, Block, OnLoss, lose_rest, scan
+from .catalog import Catalog, Scan
+from .plan import Lane, Plan, Share
+from .position import Cursor, Position
+
+# Drawing and decoding have a fixed cost, so a pool has this many bytes however small `shuffle` is.
+_SMALLEST_POOL = 1 << 21
+# A pool of up to this size is copied into one buffer. A larger one would then be in memory twice.
+_LARGEST_JOINED_POOL = 1 << 24
+# What one lane reads at a time.
+_READ_SIZE = 1 << 19
+# NumPy asks the system for huge pages for an allocation of this many reads.
+_READS_IN_AN_ALLOCATION = 12
+# A block for the decoder has about this many records, if they take a number of bytes in this range.
+_RECORDS_IN_A_BLOCK = 512
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 21, 1 << 23
+
+
+class _ReadBuffers(BufferPool):
+    """The buffers that all lanes read into, on any thread. It keeps as many as a pool takes, and not just a few."""
+
+    def __init__(self) -> None:
+        self._free: list[Array] = []
+
+    def borrow(self, size: int) -> Array:
+        if not _READ_SIZE // 2 <= size <= _READ_SIZE + PADDING:
+            return np.empty(size, np.uint8)
+        try:
+            memory = self._free.pop()
+        except IndexError:
+            memory, *others = np.empty((_READS_IN_AN_ALLOCATION, _READ_SIZE + PADDING), np.uint8)
+            self._free.extend(others)
+        loan = np.frombuffer(memory.data, np.uint8, size)
+        weakref.finalize(loan, self._free.append, memory)
+        return loan
+
+
+class _Origins:
+    """Where each record of a pool came from. It is kept apart from the payloads, which are freed sooner."""
+
+    def __init__(self, blocks: list[Block]) -> None:
+        self._blocks = [(block.path, block.offsets, block.indexes) for block in blocks]
+        self._firsts = offsets_of(np.array(list(map(len, blocks)), np.int64))
+        self.size = int(self._firsts[-1])
+
+    def find(self, rows: Any) -> Any:
+        """The number of the block that has each row."""
+        return np.searchsorted(self._firsts, rows, "right") - 1
+
+    def place(self, row: int) -> dict[str, Any]:
+        number = int(self.find(row))
+        path, offsets, indexes = self._blocks[number]
+        row -= int(self._firsts[number])
+        return {"path": path, "index": None if indexes is None else int(indexes[row]), "offset": int(offsets[row])}
+
+
+@dataclass(frozen=True)
+class MixedBlock(Block):
+    """Records of the pool that begins at `start`. Its `offsets` are their turns in it, and `order` has their rows."""
+
+    start: Position
+    order: Array
+    origins: _Origins
+
+    def place(self, row: int) -> dict[str, Any]:
+        return self.origins.place(int(self.order[self.offsets[row]]))
+
+
+class _Pool:
+    """The records that are mixed with each other. Rows are counted through the blocks that they were read in."""
+
+    def __init__(self, blocks: list[Block], buffers: BufferPool) -> None:
+        self.origins = _Origins(blocks)
+        self.sizes = np.concatenate([block.payloads.sizes for block in blocks])
+        self._buffers = buffers
+        payloads = [block.payloads for block in blocks]
+        if len(payloads) > 1 and self.sizes.sum() <= _LARGEST_JOINED_POOL:
+            payloads = [self._join(payloads)]
+        self._data = [spans.data for spans in payloads]
+        self._starts = np.concatenate([spans.starts for spans in payloads])
+
+    def payloads(self, rows: Array) -> Spans:
+        """These records in one buffer."""
+        starts, sizes = self._starts[rows], self.sizes[rows]
+        if len(self._data) == 1:
+            return Spans(self._data[0], starts, sizes)
+        bounds = offsets_of(sizes)
+        data = self._buffers.borrow(int(bounds[-1]) + PADDING)
+        target, sources = data.data, [source.data for source in self._data]
+        copies = (self.origins.find(rows), starts, bounds[:-1], sizes)
+        for source, start, position, size in zip(*(array.tolist() for array in copies), strict=True):
+            target[position : position + size] = sources[source][start : start + size]
+        return Spans(data, bounds[:-1], sizes)
+
+    def _join(self, payloads: list[Spans]) -> Spans:
+        """The records of a block follow each other, so each block is one copy."""
+        ranges = [spans.data[spans.starts[0] : spans.starts[-1] + spans.sizes[-1]] for spans in payloads]
+        bounds = offsets_of(np.array(list(map(len, ranges)), np.int64))
+        data = self._buffers.borrow(int(bounds[-1]) + PADDING)
+        np.concatenate(ranges, out=data[:-PADDING])
+        starts = [spans.starts + (bound - spans.starts[0]) for spans, bound in zip(payloads, bounds, strict=False)]
+        return Spans(data, np.concatenate(starts), self.sizes)
+
+
+class _LaneReader:
+    """Reads one lane from a cursor on. It may run on any thread, so it only collects what it skips, in `losses`."""
+
+    def __init__(self, plan: Plan, lane: Lane, cursor: Cursor, scan_file: Scan, skipping: bool) -> None:
+        self.cursor = cursor
+        self.size = sum(map(plan.catalog.bytes_in, lane))
+        self.losses: list[Loss] = []
+        self._lane = lane
+        self._is_alone = not plan.shuffle
+        self._on_loss = self.losses.append if skipping else None
+        self._blocks = self._read(plan.catalog, cursor, partial(scan_file, on_loss=self._on_loss))
+        self._waiting: tuple[int, Block] | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.cursor.stretch >= len(self._lane)
+
+    def take_block(self) -> list[Block]:
+        """The records that have been read next, however many they are. Nothing at the end."""
+        waiting = self._peek()
+        return [self._take(len(waiting))] if waiting else []
+
+    def take(self, records: int, size: int) -> list[Block]:
+        """The fewest next records that reach both this number and this size, or all that are left."""
+        taken = []
+        while (records > 0 or size > 0) and (waiting := self._peek()):
+            sizes_so_far = np.cumsum(waiting.payloads.sizes + OVERHEAD, dtype=np.int64)
+            wanted = max(records, int(np.searchsorted(sizes_so_far, size)) + 1)
+            taken.append(self._take(wanted))
+            records -= len(taken[-1])
+            size -= int(sizes_so_far[len(taken[-1]) - 1])
+        return taken
+
+    def close(self) -> None:
+        self._blocks.close()
+
+    def _peek(self) -> Block | None:
+        self._waiting = self._waiting or next(self._blocks, None)
+        if self._waiting is None:
+            self.cursor = self.cursor._replace(stretch=len(self._lane), offset=0)
+            return None
+        return self._waiting[1]
+
+    def _take(self, most: int) -> Block:
+        assert self._waiting is not None
+        stretch, block = self._waiting
+        self._waiting = (stretch, block.select(slice(most, None))) if most < len(block) else None
+        block = block.select(slice(most))
+        size = int(block.payloads.sizes.sum()) + OVERHEAD * len(block)
+        self.cursor = Cursor(stretch, block.end, self.cursor.records + len(block), self.cursor.size + size)
+        return block
+
+    def _read(
+        self,
+        catalog: Catalog,
+        start: Cursor,
+        scan_file: Scan,
+    ) -> Generator[tuple[int, Block], None, None]:
+        """Each block, with the number of its stretch."""
+        stretches = self._lane[start.stretch :]
+        offsets = [start.offset if number == 0 else 0 for number in range(len(stretches))]
+        files = iter([catalog.files[stretch.entry] for stretch in stretches])
+        if self._is_alone:
+            # Many lanes keep a store busy by their number. One has to ask ahead.
+            are_whole = [catalog.is_whole_file(own) and not at for own, at in zip(stretches, offsets, strict=True)]
+            files = with_read_ahead(zip(files, are_whole, strict=True))
+        for number, stretch, offset, file in zip(count(start.stretch), stretches, offsets, files):
+            try:
+                for block in catalog.blocks(stretch, offset, partial(scan_file, file)):
+                    yield number, block
+            except GONE_OR_CHANGED as error:
+                lose_rest(file, offset, offset + catalog.bytes_in(stretch), error, self._on_loss)
+
+
+@dataclass(frozen=True)
+class Mixer:
+    """The blocks that one worker of a plan gets in one epoch. Up to `threads` of its lanes are read at a time."""
+
+    plan: Plan
+    epoch: int
+    worker: Share
+    limit: int
+    on_loss: OnLoss | None
+    threads: int
+
+    def blocks(self, start: Position) -> Generator[MixedBlock, None, None]:
+        lanes = self.plan.lanes(self.epoch, self.worker)
+        cursors = start.cursors or [Cursor()] * len(lanes)
+        if len(cursors) != len(lanes):
+            raise ValueError("this state does not fit the files as they are now")
+        if self.plan.shuffle:
+            scan_file = partial(scan, limit=self.limit, buffers=_ReadBuffers(), block_size=_READ_SIZE)
+        else:
+            scan_file = partial(scan, limit=self.limit, buffers=BufferPool(), multiple=self.plan.batch_size)
+        readers = [
+            _LaneReader(self.plan, lane, cursor, scan_file, self.on_loss is not None)
+            for lane, cursor in zip(lanes, cursors, strict=True)
+        ]
+        try:
+            yield from self._blocks_of_all_pools(readers, start)
+        finally:
+            for reader in readers:
+                reader.close()
+
+    def _blocks_of_all_pools(self, readers: list[_LaneReader], start: Position) -> Iterator[MixedBlock]:
+        buffers = BufferPool()
+        number, to_skip, handed_out = start.pool, start.given, 0
+        while live := [reader for reader in readers if not reader.has_ended]:
+            here = Position(number, tuple(reader.cursor for reader in readers))
+            if blocks := self._draw(live):
+                pool = _Pool(blocks, buffers)
+                del blocks
+                for block in self._cut(pool, here, to_skip, handed_out):
+                    handed_out += len(block)
+                    yield block
+                # Without shuffling a pool is one read, which after a restart may be shorter than it was.
+                to_skip = max(0, to_skip - pool.origins.size)
+                del pool
+            number += 1
+
+    def _draw(self, readers: list[_LaneReader]) -> list[Block]:
+        """The records of the next pool."""
+        try:
+            if not self.plan.shuffle:
+                return readers[0].take_block()
+            takes = [
+                partial(reader.take, *quota)
+                for reader, quota in zip(readers, _quotas(readers, self.plan.shuffle), strict=True)
+            ]
+            threads = self._threads_for(len(readers))
+            taken = map_concurrently(lambda take: take(), takes, threads > 1, threads)
+            return [block for blocks in taken for block in blocks]
+        finally:
+            for reader in readers:
+                while self.on_loss and reader.losses:
+                    self.on_loss(reader.losses.pop(0))
+
+    def _threads_for(self, lanes: int) -> int:
+        files = self.plan.catalog.files
+        if are_concurrent(files):
+            return lanes
+        # The user's file objects, and the other stores, may not be safe on a second thread.
+        if self.threads > 1 and any(file.is_remote or isinstance(file, OpenFile) for file in files):
+            return 1
+        return self.threads
+
+    def _cut(self, pool: _Pool, here: Position, turn: int, handed_out: int) -> Iterator[MixedBlock]:
+        """A pool in its order from `turn` on. Where they can, blocks end with a batch, which spares joining them."""
+        size, batch_size = pool.origins.size, self.plan.batch_size
+        order = np.arange(size, dtype=np.int64)
+        if self.plan.shuffle:
+            self.plan.random(self.epoch, self.plan.part.number, self.worker.number, here.pool).shuffle(order)
+        bounds = offsets_of(pool.sizes[order] + OVERHEAD)
+        block_size = min(max(_RECORDS_IN_A_BLOCK * int(bounds[-1]) // size, _SMALLEST_BLOCK), _LARGEST_BLOCK)
+        while turn < size:
+            records = int(np.searchsorted(bounds, bounds[turn] + block_size)) - turn
+            if size - turn <= records * 1.25:
+                # A small rest is not worth a block of its own.
+                records = size - turn
+            elif records >= batch_size:
+                records -= (handed_out + records) % batch_size
+            turns = np.arange(turn, turn + records, dtype=np.int64)
+            yield MixedBlock(pool.payloads(order[turns]), "", turns, None, here, order, pool.origins)
+            turn += records
+            handed_out += records
+
+
+def _quotas(readers: list[_LaneReader], shuffle: int) -> list[tuple[int, int]]:
+    """The records and bytes that each lane owes to a pool. They are in proportion, so that all lanes end together."""
+    cursors = [reader.cursor for reader in readers]
+    # Records for each byte, once all lanes have shown theirs.
+    are_known = all(cursor.records for cursor in cursors)
+    densities = [cursor.records / cursor.size if are_known else 1.0 for cursor in cursors]
+    records = [reader.size * density for reader, density in zip(readers, densities, strict=True)]
+    all_records, all_bytes = math.fsum(records), sum(reader.size for reader in readers)
+    return [
+        (math.ceil(shuffle * own / all_records), _SMALLEST_POOL * reader.size // all_bytes)
+        for reader, own in zip(readers, records, strict=True)
+    ]
