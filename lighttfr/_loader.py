@@ -150,6 +150,7 @@ class Loader:
         return math.floor(batches) if self._drop_last else math.ceil(batches)
 
     def __bool__(self) -> bool:
+        # Python would otherwise ask `len`, which fails without `even`.
         return True
 
     def __iter__(self) -> Iterator[Any]:
@@ -218,7 +219,7 @@ class Loader:
 
 
 class _Progress:
-    """How far one iteration has come. One that is `to_be_resumed` was loaded, and no iteration has taken it up yet."""
+    """How far one iteration has come. One that `is_to_be_resumed` was loaded, and no iteration has taken it up yet."""
 
     def __init__(
         self, epoch: int, worker: Share = _ONLY, *, position: Position | None = None, is_to_be_resumed: bool = False

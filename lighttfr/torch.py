@@ -171,7 +171,7 @@ def _packed(columns: dict[str, Any]) -> dict[str, "torch.Tensor"]:
     for name, column in columns.items():
         if type(column) is np.ndarray and column.dtype.kind in "biuf" and column.nbytes <= _LARGEST_PACKED:
             by_dtype[column.dtype][name] = column
-    tensors = {}
+    tensors: dict[str, torch.Tensor] = {}
     for arrays in by_dtype.values():
         joined = _tensor(np.concatenate(list(arrays.values()), axis=None))
         pieces = torch.split(joined, [array.size for array in arrays.values()])

@@ -192,9 +192,10 @@ def test_sorted_classes_are_mixed_in_every_batch(tmp_path, monkeypatch, shards, 
 
 
 @pytest.mark.heavy
-def test_memory_is_bounded_by_the_buffer(path):
-    lighttfr.save(path, {"id": np.arange(2000), "image": [bytes(100_000)] * 2000})
-    loader = Loader(path, 8, shuffle=50)
+@pytest.mark.parametrize(("name", "size", "shards"), [("large", 100_000, None), ("many.gz", 10, 400)])
+def test_memory_is_bounded_by_the_buffer(tmp_path, name, size, shards):
+    lighttfr.save(tmp_path / name, {"id": np.arange(2000), "image": [bytes(size)] * 2000}, shards=shards)
+    loader = Loader(tmp_path, 8, shuffle=50)
     tracemalloc.start()
     try:
         assert sum(len(batch["id"]) for batch in loader) == 2000
@@ -361,6 +362,12 @@ def test_choosing_rows_of_a_ragged(index):
     assert rows[index].sequence
     with pytest.raises(IndexError):
         rows[[3]]
+
+
+def test_choosing_and_cutting_long_rows():
+    rows = Ragged(np.arange(3000), [0, 1000, 1000, 3000])
+    assert rows[[2, 1, 0]].to_list() == [list(range(1000, 3000)), [], list(range(1000))]
+    assert rows.to_padded(-1, length=1500)[:, -1].tolist() == [-1, -1, 2499]
 
 
 def test_transform_runs_on_the_workers_and_does_not_move_the_state(path):

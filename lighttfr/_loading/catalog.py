@@ -18,7 +18,7 @@ from .._records import parts
 from .._records.downloads import RemoteFile
 from .._records.files import AnyFile, File, read_exactly
 from .._records.random_access import RandomAccess
-from .._records.scan import Block
+from .._records.scan import GONE_OR_CHANGED, Block
 from .._records.urls import without_query
 
 # `scan`, with some of its arguments given.
@@ -64,7 +64,7 @@ class Catalog(ABC):
             file = self.files[entry]
             try:
                 self._can_cut[entry] = parts.Piece(file, size=file.size()).is_byte_range()
-            except FileNotFoundError:
+            except GONE_OR_CHANGED:
                 # Reading meets that in its turn.
                 return False
         return self._can_cut[entry]

@@ -7,8 +7,8 @@ lanes' cursors alone, and never on where a read happened to end, so a pool can b
 import math
 import weakref
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import count
 from typing import Any
 
@@ -34,6 +34,7 @@ _LARGEST_JOINED_POOL = 1 << 24
 _READ_SIZE = 1 << 19
 # NumPy asks the system for huge pages for an allocation of this many reads.
 _READS_IN_AN_ALLOCATION = 12
+_THREADS_IN_A_STORE = 16
 # A block for the decoder has about this many records, if they take a number of bytes in this range.
 _RECORDS_IN_A_BLOCK = 512
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 21, 1 << 23
@@ -116,8 +117,7 @@ class _Pool:
         return Spans(data, bounds[:-1], sizes)
 
     def _join(self, payloads: list[Spans]) -> Spans:
-        """The records of a block follow each other, so each block is one copy."""
-        ranges = [spans.data[spans.starts[0] : spans.starts[-1] + spans.sizes[-1]] for spans in payloads]
+        ranges = list(map(_bytes_spanned, payloads))
         bounds = offsets_of(np.array(list(map(len, ranges)), np.int64))
         data = self._buffers.borrow(int(bounds[-1]) + PADDING)
         np.concatenate(ranges, out=data[:-PADDING])
@@ -194,7 +194,7 @@ class _LaneReader:
         for number, stretch, offset, file in zip(count(start.stretch), stretches, offsets, files):
             try:
                 for block in catalog.blocks(stretch, offset, partial(scan_file, file)):
-                    yield number, block
+                    yield number, block if self._is_alone else _without_slack(block)
             except GONE_OR_CHANGED as error:
                 lose_rest(file, offset, offset + catalog.bytes_in(stretch), error, self._on_loss)
 
@@ -254,7 +254,7 @@ class Mixer:
                 partial(reader.take, *quota)
                 for reader, quota in zip(readers, _quotas(readers, self.plan.shuffle), strict=True)
             ]
-            threads = self._threads_for(len(readers))
+            threads = self._threads_for_lanes
             taken = map_concurrently(lambda take: take(), takes, threads > 1, threads)
             return [block for blocks in taken for block in blocks]
         finally:
@@ -262,12 +262,13 @@ class Mixer:
                 while self.on_loss and reader.losses:
                     self.on_loss(reader.losses.pop(0))
 
-    def _threads_for(self, lanes: int) -> int:
+    @cached_property
+    def _threads_for_lanes(self) -> int:
         files = self.plan.catalog.files
         if are_concurrent(files):
-            return lanes
+            return _THREADS_IN_A_STORE
         # The user's file objects, and the other stores, may not be safe on a second thread.
-        if self.threads > 1 and any(file.is_remote or isinstance(file, OpenFile) for file in files):
+        if any(file.is_remote or isinstance(file, OpenFile) for file in files):
             return 1
         return self.threads
 
@@ -290,6 +291,21 @@ class Mixer:
             yield MixedBlock(pool.payloads(order[turns]), "", turns, None, here, order, pool.origins)
             turn += records
             handed_out += records
+
+
+def _bytes_spanned(payloads: Spans) -> Array:
+    """From the first to the last of payloads that follow each other."""
+    return payloads.data[payloads.starts[0] : payloads.starts[-1] + payloads.sizes[-1]]
+
+
+def _without_slack(block: Block) -> Block:
+    """A copy of a block that takes up little of its buffer, or a pool would hold a buffer for each small file."""
+    payloads = block.payloads
+    used = _bytes_spanned(payloads)
+    if 2 * (len(used) + PADDING) >= len(payloads.data):
+        return block
+    data = np.concatenate([used, np.zeros(PADDING, np.uint8)])
+    return replace(block, payloads=Spans(data, payloads.starts - payloads.starts[0], payloads.sizes))
 
 
 def _quotas(readers: list[_LaneReader], shuffle: int) -> list[tuple[int, int]]:

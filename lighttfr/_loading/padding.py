@@ -22,7 +22,7 @@ class Padding:
             raise TypeError(f"pad_to has a length for each name, such as {{'tokens': 128}}; got {pad_to!r}")
         self._lengths = {name: whole_number(f"pad_to[{name!r}]", size) for name, size in (pad_to or {}).items()}
         self._fills = {name: fill for name, fill in pad.items() if fill is not None} if isinstance(pad, Mapping) else {}
-        self._fill = None if isinstance(pad, Mapping) else pad
+        self._fill: Any = None if isinstance(pad, Mapping) else pad
         for fill in (self._fill, *self._fills.values()):
             if np.ndim(fill) or callable(fill):
                 raise TypeError(f"pad is one fill value, or a dict with one for each name; got {fill!r}")
@@ -80,7 +80,7 @@ def _pad(column: Any, fill: Any, length: int | None) -> tuple[Array, Array]:
     if values.dtype.kind == "O" and not all(isinstance(value, str | bytes) for value in values.flat):
         raise SchemaError("its dtype or more than its first dimension varies")
     # A record has a feature or lacks it, so a mask is the same throughout a row.
-    is_present = ~np.ma.getmaskarray(column).any(axis=tuple(range(1, values.ndim)))
+    is_present: Any = ~np.ma.getmaskarray(column).any(axis=tuple(range(1, values.ndim)))
     if values.ndim == 1 and length is None:
         filled = ragged.full(values.shape, fill, values.dtype)
         np.copyto(filled, values, where=is_present)

@@ -13,6 +13,9 @@ import numpy as np
 from .._bytes import Array, as_indexes, offsets_of, take
 from . import dtypes, integers
 
+# From this mean length, one Python slice a row beats one index a value.
+_SLICE_FROM = 256
+
 
 class Ragged:
     """Rows of unequal length: row `i` is `values[row_splits[i]:row_splits[i + 1]]`.
@@ -89,10 +92,12 @@ Nested: TypeAlias = Array | Ragged
 
 def _from_ranges(source: Ragged, starts: Array, lengths: Array) -> Ragged:
     """A `Ragged` whose rows are these ranges of another's values."""
-    splits = offsets_of(lengths)
+    values, splits = source.values, offsets_of(lengths)
+    if isinstance(values, np.ndarray) and splits[-1] > _SLICE_FROM * len(lengths):
+        ranges = zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
+        return from_rows([values[start:stop] for start, stop in ranges], source.sequence)
     positions = np.repeat(starts - splits[:-1], as_indexes(lengths))
     positions += np.arange(splits[-1], dtype=np.int64)
-    values = source.values
     chosen = take(values, positions, axis=0) if type(values) is np.ndarray else values[positions]
     return unchecked(chosen, splits, source.sequence)
 
