@@ -24,7 +24,7 @@ class Padding:
         self._fills = {name: fill for name, fill in pad.items() if fill is not None} if isinstance(pad, Mapping) else {}
         self._fill: Any = None if isinstance(pad, Mapping) else pad
         for fill in (self._fill, *self._fills.values()):
-            if np.ndim(fill) or callable(fill):
+            if np.asarray(fill).ndim or callable(fill):
                 raise TypeError(f"pad is one fill value, or a dict with one for each name; got {fill!r}")
 
     def __bool__(self) -> bool:
