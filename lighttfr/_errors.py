@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from types import FrameType, ModuleType
 from typing import Any
 
+from ._advice import in_both_wordings
 from ._secrets import hide_in_path, hide_secrets
 
 
@@ -28,7 +29,7 @@ class TFRecordError(Exception):
         offset: int | None = None,
         feature: str | None = None,
     ) -> None:
-        super().__init__(hide_secrets(message))
+        super().__init__(in_both_wordings(hide_secrets, message))
         self.path = path
         self.index = index
         self.offset = offset
@@ -131,7 +132,7 @@ def warn(message: str, category: type[Warning] = TFRecordWarning) -> None:
     level = 1
     while frame and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(hide_secrets(message), category, stacklevel=level)
+    warnings.warn(in_both_wordings(hide_secrets, message), category, stacklevel=level)
 
 
 def list_names(names: Iterable[str], most: int = 50) -> str:
@@ -141,10 +142,15 @@ def list_names(names: Iterable[str], most: int = 50) -> str:
     return ", ".join(map(repr, ordered[:most])) + more or "none"
 
 
+# What to install, where that is not called as the module is.
+_PACKAGES = {"PIL": "pillow", "absl": "absl-py", "fsspec": '"fsspec[http]"', "ray": '"ray[data]"'}
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional package, or say what to install."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        advice = f'this needs {module.partition(".")[0]}, which failed to import: pip install "lighttfr[{extra}]"'
+        name = module.partition(".")[0]
+        advice = f"this needs {name}, which failed to import: pip install {_PACKAGES.get(name, name)}"
         raise ImportError(advice, name=module) from error

@@ -1,7 +1,8 @@
 """Whatever a user hands over as one value, made into a `Value`: a dtype name and an array.
 
 `np.asarray` does most of this. The rest of the module covers the cases in which it would lose something without a
-word: dtypes S and U drop trailing NULs, masks vanish, times overflow on the way to one unit, and integers are rounded.
+word: dtypes S and U drop trailing NULs, masks vanish, times overflow on the way to one unit, integers are rounded,
+a mapping gives its keys, and a palette image its indexes.
 """
 
 from array import array as TypedArray
@@ -10,13 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._advice import with_python_advice
 from .._bytes import Array
 from .._errors import SchemaError, TFRecordError
-from . import dtypes, integers, ragged
+from . import dtypes, integers, ragged, times
 from .dtypes import NON_NUMERIC_KINDS
 from .ragged import Nested, Ragged
 
 _STRINGS = (bytes, str, bytearray, memoryview)
+_PLAIN_ITEMS = {int, float, np.ndarray}
 
 
 class Value(NamedTuple):
@@ -56,6 +59,8 @@ def is_listlike(value: Any) -> bool:
 
 def as_array(value: Any) -> Array:
     """The array for an object that is not list-like, such as a number, a tensor or a pandas column."""
+    if type(value) is not np.ndarray:
+        _check_is_its_array(value)
     try:
         array = dtypes.to_array(value)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -63,6 +68,22 @@ def as_array(value: Any) -> Array:
     if array is value or not array.ndim:
         return array
     return integers.keep_exact(value, array)
+
+
+def _check_is_its_array(value: Any) -> None:
+    """Refuse an object for which NumPy would give something other than its content."""
+    if isinstance(value, Mapping) and not hasattr(value, "__array__"):
+        raise _unstorable(value)
+    # Only the user knows whether a photo's colours are meant, or the classes of a mask.
+    if _is_image(type(value)) and value.mode in ("P", "PA"):
+        raise SchemaError(
+            "a palette image holds indexes, not colours; pass image.convert('RGB') for its colours, "
+            "np.asarray(image) for its indexes, or the bytes of its file to keep it encoded"
+        )
+
+
+def _is_image(kind: type) -> bool:
+    return hasattr(kind, "getpalette")
 
 
 def as_value(value: Any, is_sequence: bool = False) -> Value | None:
@@ -79,6 +100,8 @@ def as_value(value: Any, is_sequence: bool = False) -> Value | None:
         return _from_sequence(value if isinstance(value, list | tuple) else list(value), is_sequence)
     if is_masked_array(value):
         return _from_masked(value)
+    if isinstance(value, times.TYPES):
+        return as_value(times.to_numpy(value))
     array = as_array(value)
     if array.dtype.kind not in NON_NUMERIC_KINDS:
         return Value(dtypes.name_of(array.dtype), array)
@@ -113,7 +136,9 @@ def _from_strings(items: Sequence[Any]) -> Value:
         try:
             return Value("str", ragged.objects(list(map(str.encode, items))))
         except UnicodeEncodeError as error:
-            raise SchemaError(f"a str cannot be stored as UTF-8 ({error.reason}); pass bytes") from None
+            raise SchemaError(
+                with_python_advice(f"a str cannot be stored as UTF-8 ({error.reason})", "pass bytes")
+            ) from None
     if any(issubclass(kind, str) or not issubclass(kind, _STRINGS) for kind in types):
         raise SchemaError(f"the items are of several types: {', '.join(sorted(kind.__name__ for kind in types))}")
     return Value("bytes", ragged.objects(items if types == {bytes} else list(map(bytes, items))))
@@ -124,7 +149,7 @@ def decode_text(strings: Array, error: type[TFRecordError] = SchemaError) -> Arr
     try:
         return ragged.objects(list(map(bytes.decode, strings.reshape(-1).tolist()))).reshape(strings.shape)
     except UnicodeDecodeError:
-        raise error("the bytes are not UTF-8; declare Field('bytes')") from None
+        raise error(with_python_advice("the bytes are not UTF-8", "declare Field('bytes')")) from None
 
 
 def promote_together(values: list[Value]) -> list[Value]:
@@ -139,17 +164,17 @@ def promote_together(values: list[Value]) -> list[Value]:
 def _unstorable(value: Any) -> SchemaError:
     if isinstance(value, int):
         return SchemaError("an integer needs more than 64 bits; store it as a str or a float")
-    advice = "pass numbers, bytes, str, np.datetime64 or np.timedelta64"
+    advice = "pass numbers, bytes, str, dates, datetimes or timedeltas"
     if isinstance(value, Mapping):
         advice = "give each part a name of its own, such as 'a/b'"
-    return SchemaError(f"a {type(value).__name__} cannot be stored; {advice}")
+    return SchemaError(with_python_advice(f"a {type(value).__name__} cannot be stored", advice))
 
 
 def _as_part(item: Any) -> Value:
     """Convert an item of a larger value, which may not be missing."""
     value = as_value(item)
     if value is None:
-        raise SchemaError("a value is missing in part; only a whole record's value can be None or masked")
+        raise SchemaError("a value is missing in part; only a whole record's value can be missing")
     return value
 
 
@@ -166,7 +191,7 @@ def _from_sequence(items: Sequence[Any], is_sequence: bool) -> Value:
 
 def _as_numeric_array(items: Sequence[Any]) -> Array | None:
     """Convert a list of numbers in one call to NumPy. None if it has to be converted an item at a time."""
-    if _may_be_masked(items):
+    if _needs_checking(items):
         return None
     try:
         array = dtypes.to_array(items)
@@ -180,14 +205,14 @@ def _as_numeric_array(items: Sequence[Any]) -> Array | None:
     return integers.keep_exact(items, array)
 
 
-def _may_be_masked(items: Sequence[Any]) -> bool:
-    """Whether a subclass of `np.ndarray` is anywhere in these nested lists."""
-    types = set(map(type, items))
-    if any(issubclass(kind, np.ndarray) and kind is not np.ndarray for kind in types):
+def _needs_checking(items: Sequence[Any]) -> bool:
+    """Whether these nested lists hold anything that NumPy may misread: a masked array, a mapping or an image."""
+    types = set(map(type, items)) - _PLAIN_ITEMS
+    if any(issubclass(kind, np.ndarray | Mapping) or _is_image(kind) for kind in types):
         return True
     if not types & {list, tuple}:
         return False
-    return _may_be_masked([inner for item in items if type(item) in (list, tuple) for inner in item])
+    return _needs_checking([inner for item in items if type(item) in (list, tuple) for inner in item])
 
 
 def _from_parts(parts: list[Value], is_sequence: bool) -> Value:
@@ -199,7 +224,8 @@ def _from_parts(parts: list[Value], is_sequence: bool) -> Value:
     if len(shapes) == 1 and None not in arrays[0].shape:
         return Value(dtype, np.stack(arrays))  # type: ignore[arg-type]
     if not is_sequence:
-        raise SchemaError("the items differ in length; declare Field(sequence=True) to store them as a feature list")
+        advice = "declare Field(sequence=True) to store them as a feature list"
+        raise SchemaError(with_python_advice("the items differ in length", advice))
     if not differ_only_in_length(shapes):
         raise SchemaError("the steps of a feature list may differ only in their first dimension")
     return Value(dtype, ragged.from_rows(arrays), True)
