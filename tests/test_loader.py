@@ -26,6 +26,7 @@ def small_pools(monkeypatch):
     for name, size in [("_SMALLEST_POOL", 1), ("_READ_SIZE", 700), ("_SMALLEST_BLOCK", 1), ("_LARGEST_BLOCK", 1500)]:
         monkeypatch.setattr(mixing, name, size)
     monkeypatch.setattr(mixing, "_LARGEST_JOINED_POOL", 3000)
+    monkeypatch.setattr(mixing, "_SMALLEST_UNMIXED_POOL", 500)
 
 
 def ids(batches):

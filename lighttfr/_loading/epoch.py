@@ -99,7 +99,7 @@ class Epoch:
     def _covered(self, decoded: DecodedBlock, form: ResultForm) -> Iterator[DecodedBlock]:
         """The same records, in as many tables as it takes for the schema to cover each when its turn comes."""
         schema = self._tracker.schema
-        if schema.covers(decoded.table):
+        if schema.rows_that_widen(decoded.table) == []:
             yield decoded
             return
         for part in self._tracker.read([decoded.block], None, form):

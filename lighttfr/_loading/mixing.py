@@ -28,6 +28,7 @@ from .position import Cursor, Position
 
 # Drawing and decoding have a fixed cost, so a pool has this many bytes however small `shuffle` is.
 _SMALLEST_POOL = 1 << 21
+_SMALLEST_UNMIXED_POOL = 1 << 17
 # A pool of up to this size is copied into one buffer. A larger one would then be in memory twice.
 _LARGEST_JOINED_POOL = 1 << 24
 # What one lane reads at a time.
@@ -142,10 +143,12 @@ class _LaneReader:
     def has_ended(self) -> bool:
         return self.cursor.stretch >= len(self._lane)
 
-    def take_block(self) -> list[Block]:
-        """The records that have been read next, however many they are. Nothing at the end."""
-        waiting = self._peek()
-        return [self._take(len(waiting))] if waiting else []
+    def take_blocks(self) -> list[Block]:
+        """The next block as it was read, or several if they are too small to be decoded alone."""
+        taken, goal = [], self.cursor.size + _SMALLEST_UNMIXED_POOL
+        while self.cursor.size < goal and (waiting := self._peek()):
+            taken.append(self._take(len(waiting)))
+        return taken
 
     def take(self, records: int, size: int) -> list[Block]:
         """The fewest next records that reach both this number and this size, or all that are left."""
@@ -194,7 +197,7 @@ class _LaneReader:
         for number, stretch, offset, file in zip(count(start.stretch), stretches, offsets, files):
             try:
                 for block in catalog.blocks(stretch, offset, partial(scan_file, file)):
-                    yield number, block if self._is_alone else _without_slack(block)
+                    yield number, _without_slack(block)
             except GONE_OR_CHANGED as error:
                 lose_rest(file, offset, offset + catalog.bytes_in(stretch), error, self._on_loss)
 
@@ -240,7 +243,7 @@ class Mixer:
                 for block in self._cut(pool, here, to_skip, handed_out):
                     handed_out += len(block)
                     yield block
-                # Without shuffling a pool is one read, which after a restart may be shorter than it was.
+                # Without shuffling a pool ends with a read, so after a restart it may be shorter than it was.
                 to_skip = max(0, to_skip - pool.origins.size)
                 del pool
             number += 1
@@ -249,7 +252,7 @@ class Mixer:
         """The records of the next pool."""
         try:
             if not self.plan.shuffle:
-                return readers[0].take_block()
+                return readers[0].take_blocks()
             takes = [
                 partial(reader.take, *quota)
                 for reader, quota in zip(readers, _quotas(readers, self.plan.shuffle), strict=True)
