@@ -15,6 +15,7 @@ from ._errors import (
     TruncatedRecordError,
 )
 from ._follow import follow
+from ._loader import Loader
 from ._reader import Reader, load
 from ._record_reader import RecordReader, count
 from ._recovery import Report, repair, verify
@@ -35,6 +36,7 @@ __all__ = [
     "Dataset",
     "DecodeError",
     "Field",
+    "Loader",
     "Loss",
     "Ragged",
     "Reader",

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-OPTIONAL = {"tensorflow", "torch", "grain", "pyarrow", "pandas", "polars", "duckdb", "PIL", "fsspec"}
+OPTIONAL = {"tensorflow", "torch", "torchdata", "grain", "pyarrow", "pandas", "polars", "duckdb", "PIL", "fsspec"}
 
 
 def run_page(page):

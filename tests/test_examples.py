@@ -15,6 +15,8 @@ PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
 def test_example(script, scratch):
+    if script.name == "train.py":
+        pytest.importorskip("torchdata")
     assert subprocess.check_output([sys.executable, "-W", "error::UserWarning", script])
     assert all(lighttfr.count(path) for path in scratch.rglob("[!.]*.tfrecord*"))
 

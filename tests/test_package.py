@@ -14,16 +14,16 @@ import lighttfr
 
 PACKAGE = Path(lighttfr.__file__).parent
 PUBLIC = {
-    "": "CorruptRecordError Dataset DecodeError Field Loss Ragged Reader RecordReader RecordWriter Report SchemaError "
-    "ShardWriter TFRecordError TFRecordWarning TruncatedRecordError Writer build convert count decode describe "
-    "encode follow load parse_tensor repair save serialize_tensor shard_paths verify",
+    "": "CorruptRecordError Dataset DecodeError Field Loader Loss Ragged Reader RecordReader RecordWriter Report "
+    "SchemaError ShardWriter TFRecordError TFRecordWarning TruncatedRecordError Writer build convert count decode "
+    "describe encode follow load parse_tensor repair save serialize_tensor shard_paths verify",
     "arrow": "from_arrow to_arrow",
     "cli": "main",
     "codegen": "tf_parser",
     "images": "convert_folder read_folder",
     "ray": "read_tfrecords write_tfrecords",
     "tfds": "load",
-    "torch": "StreamingDataset",
+    "torch": "StreamingDataset collate",
 }
 BASE = {"_advice", "_buffers", "_bytes", "_errors", "_secrets"}
 MAY_IMPORT = {
@@ -37,6 +37,7 @@ MAY_IMPORT = {
     "_schema": {*BASE, "_wire"},
     "_write": {*BASE, "_records", "_wire", "_schema"},
     "_read": {*BASE, "_records", "_wire", "_schema"},
+    "_loading": {*BASE, "_records", "_schema", "_read"},
 }
 ADAPTERS = {*PUBLIC, "compat"} - {""}
 # From the bottom: the layers of MAY_IMPORT, the public classes, _convert, the command line. An adapter may call any

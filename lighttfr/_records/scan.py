@@ -80,10 +80,12 @@ def scan(
     end: int | None = None,
     multiple: int = 1,
     buffers: BufferPool | None = None,
+    block_size: int | None = None,
 ) -> Generator[Block, None, None]:
     """The blocks of a file, or of its bytes from `start` to `end`. With `on_loss`, damage is reported and skipped.
 
-    Blocks try to end after a `multiple` of records, so that batches of that size need not be pieced together.
+    Blocks try to end after a `multiple` of records, so that batches of that size need not be pieced together. A caller
+    that has many files open at once fixes their `block_size` instead.
     """
     reached = start
     try:
@@ -91,7 +93,7 @@ def scan(
         if isinstance(file, File) and (start, end) == (0, None) and (whole := _scan_if_small(file, limit)):
             yield whole
             return
-        for block in _scan(file, limit, on_loss, start, end, multiple, buffers):
+        for block in _scan(file, limit, on_loss, start, end, multiple, buffers, block_size):
             reached = block.end
             yield block
     except GONE_OR_CHANGED as error:
@@ -138,6 +140,7 @@ def _scan(
     end: int | None,
     multiple: int,
     buffers: BufferPool | None,
+    block_size: int | None,
 ) -> Generator[Block, None, None]:
     if end is None and not file.is_remote:
         end = file.size()
@@ -145,7 +148,7 @@ def _scan(
         if start:
             stream.seek(start)
         window = Window(stream, start, end, buffers)
-        blocks = _Scanner(window, file.path, limit, on_loss, multiple).blocks()
+        blocks = _Scanner(window, file.path, limit, on_loss, multiple, block_size).blocks()
         # Only inflating and downloading are slow enough to pay for a thread. Warnings, and the user's own file
         # objects, stay on the user's.
         is_slow = window.compression or (isinstance(file, RemoteFile) and file.reads_ahead)
@@ -162,7 +165,11 @@ def _limit_name(limit: int) -> str:
 class _Scanner:
     """One pass over the frames in a window. Damage that follows other damage is reported with it, as one gap."""
 
-    def __init__(self, window: Window, path: str, limit: int, on_loss: OnLoss | None, multiple: int) -> None:
+    def __init__(
+        self, window: Window, path: str, limit: int, on_loss: OnLoss | None, multiple: int, block_size: int | None
+    ) -> None:
+        self._block_size = block_size
+        window.block_size = block_size or window.block_size
         self._window = window
         self._path = path
         self._limit = limit
@@ -237,7 +244,7 @@ class _Scanner:
             indexes = np.arange(self._index, self._index + count, dtype=np.int64)
             self._index += count
         self._position = window.start + int(bounds[-1])
-        window.block_size = self._next_block_size(int(bounds[-1] - bounds[0]) // count)
+        window.block_size = self._block_size or self._next_block_size(int(bounds[-1] - bounds[0]) // count)
         payloads = Spans(window.data, bounds[:-1] + HEADER, np.diff(bounds) - OVERHEAD)
         return Block(payloads, self._path, bounds[:-1].astype(np.int64) + window.start, indexes)
 
