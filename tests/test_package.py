@@ -14,16 +14,17 @@ import lighttfr
 
 PACKAGE = Path(lighttfr.__file__).parent
 PUBLIC = {
-    "": "CorruptRecordError Dataset DecodeError Field Loss Ragged Reader RecordReader RecordWriter Report SchemaError "
-    "ShardWriter TFRecordError TFRecordWarning TruncatedRecordError Writer build convert count decode describe "
-    "encode follow load parse_tensor repair save serialize_tensor shard_paths verify",
+    "": "CorruptRecordError Dataset DecodeError Field Loader Loss Ragged Reader RecordReader RecordWriter Report "
+    "SchemaError ShardWriter TFRecordError TFRecordWarning TruncatedRecordError Writer build convert count decode "
+    "describe encode follow load parse_tensor repair save serialize_tensor shard_paths verify",
     "arrow": "from_arrow to_arrow",
     "cli": "main",
     "codegen": "tf_parser",
     "images": "convert_folder read_folder",
     "ray": "read_tfrecords write_tfrecords",
+    "spark": "register",
     "tfds": "load",
-    "torch": "StreamingDataset",
+    "torch": "StreamingDataset collate",
 }
 BASE = {"_advice", "_buffers", "_bytes", "_errors", "_secrets"}
 MAY_IMPORT = {
@@ -37,6 +38,7 @@ MAY_IMPORT = {
     "_schema": {*BASE, "_wire"},
     "_write": {*BASE, "_records", "_wire", "_schema"},
     "_read": {*BASE, "_records", "_wire", "_schema"},
+    "_loading": {*BASE, "_records", "_schema", "_read"},
 }
 ADAPTERS = {*PUBLIC, "compat"} - {""}
 # From the bottom: the layers of MAY_IMPORT, the public classes, _convert, the command line. An adapter may call any
@@ -116,16 +118,18 @@ def test_importing_loads_nothing_optional():
 
 
 @pytest.mark.parametrize(
-    ("package", "statement", "extra"),
+    ("package", "statement", "to_install"),
     [
         ("torch", "import lighttfr.torch", "torch"),
-        ("ray", "import lighttfr.ray", "ray"),
-        ("pyarrow", "import lighttfr.arrow", "arrow"),
-        ("ml_dtypes", "import lighttfr; lighttfr.Field('bfloat16')", "bfloat16"),
+        ("ray", "import lighttfr.ray", '"ray[data]"'),
+        ("pyspark", "import lighttfr.spark", "spark"),
+        ("pyarrow", "import lighttfr.arrow", "pyarrow"),
+        ("ml_dtypes", "import lighttfr; lighttfr.Field('bfloat16')", "ml_dtypes"),
     ],
 )
-def test_a_missing_extra_says_what_to_install(package, statement, extra):
+def test_a_missing_extra_says_what_to_install(package, statement, to_install):
     script = f"import sys; sys.modules[{package!r}] = None; {statement}"
     assert (
-        f'"lighttfr[{extra}]"' in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+        f"pip install {to_install}\n"
+        in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     )
