@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from lighttfr import tfds
+from lighttfr import Loader, tfds
+from lighttfr.cli import main
 
 
 def test_opening_1024_shards_takes_a_handful_of_requests(s3, tmp_path):
@@ -26,6 +27,20 @@ def test_opening_1024_shards_takes_a_handful_of_requests(s3, tmp_path):
         range(4090, 4096)
     )
     assert len(s3.server.requests) <= 8
+
+
+def test_a_loader_fetches_each_shard_once_and_the_command_line_knows_the_folder(s3, capsys):
+    tfds.save(s3 / "toy", {"train": {"id": np.arange(40_000)}}, name="toy", shards=20, storage_options=s3.options)
+    loader = Loader(tfds.load(s3 / "toy", "train[:90%]", storage_options=s3.options), 1000, shuffle=5000)
+    s3.server.reset()
+    assert sorted(np.concatenate([batch["id"] for batch in loader])) == list(range(36_000))
+    assert [request.method for request in s3.server.requests].count("GET") == 18
+
+    flags = [part for key, value in s3.options.items() for part in ("--storage-option", f"{key}={value}")]
+    assert main(["info", s3 / "toy", *flags]) == main(["count", s3 / "toy", "--split-name", "train[:5]", *flags]) == 0
+    output = capsys.readouterr().out
+    assert "train (40000)" in output
+    assert output.endswith("\n5\n")
 
 
 def save(bucket, ids, **options):

@@ -2,8 +2,8 @@
 
 `Loader` checks the options, keeps the epoch and the position, and joins the steps of `_loading`.
 
-A `Dataset` as the source is seen only through `selection_of`. A subclass that covers just some records, or changes its
-columns after decoding, registers its own: `@selection_of.register` on a function from that class to a `Selection`.
+A `Dataset` as the source is seen through `catalog_of`. A subclass that covers just some records of its files registers
+its own.
 """
 
 import copy
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from ._dataset import Dataset
 from ._errors import Loss
-from ._loading.catalog import Catalog, CountedCatalog, RecordRange, SizedCatalog
+from ._loading.catalog import Catalog, CountedCatalog, SizedCatalog
 from ._loading.epoch import Batch, Epoch
 from ._loading.mixing import Mixer
 from ._loading.padding import Padding
@@ -26,7 +26,6 @@ from ._read.schema import SAMPLE_RECORDS, SchemaTracker
 from ._reader import Reader
 from ._records.background import check_workers, map_ahead
 from ._records.forks import only_in_this_process
-from ._records.random_access import RandomAccess
 from ._records.scan import Block, ignore
 from ._records.sources import Source
 
@@ -37,27 +36,10 @@ _STATE_VERSION = 1
 _ONLY = Share(0, 1)
 
 
-class Selection(NamedTuple):
-    """What a `Loader` streams of a `Dataset`.
-
-    records, ranges: the files, and which of their records, in order.
-    tracker: has the schema and the features that they are decoded by. The loader samples a copy of it.
-    finish: is applied to each batch before padding and `transform`, and must pickle.
-    finish_example: the same for each example, where `lighttfr.torch` streams those.
-    """
-
-    records: RandomAccess
-    ranges: list[RecordRange]
-    tracker: SchemaTracker
-    finish: Callable[[Columns], Columns] | None = None
-    finish_example: Callable[[dict[str, Any]], dict[str, Any]] | None = None
-
-
 @singledispatch
-def selection_of(dataset: Dataset) -> Selection:
-    """All records of all files, as they are decoded."""
-    ranges = [RecordRange(file, 0, len(bounds) - 1) for file, bounds in enumerate(dataset._records.bounds)]
-    return Selection(dataset._records, ranges, dataset._tracker)
+def catalog_of(dataset: Dataset) -> Catalog:
+    """Which records of which files a `Loader` streams of a dataset."""
+    return CountedCatalog(dataset._records)
 
 
 class Loader:
@@ -106,8 +88,7 @@ class Loader:
         self._threads = check_workers(workers)
 
         self._source = _open(source, bool(even), options)
-        if self._source.finish is None:
-            self._padding.check_names(self._source.tracker.schema.names())
+        self._padding.check_names(self._source.tracker.schema.names())
         self._plan = Plan(self._source.catalog, batch_size, shuffle, seed, share, bool(even))
         self._identity = self._identify()
         self._progress = _Progress(0)
@@ -168,15 +149,14 @@ class Loader:
     def _batches(self, worker: Share) -> Iterator[Any]:
         """The batches of one of several processes that share this loader's part."""
         batches = self._begin(worker).batches(self._drop_last)
-        has_work = self._padding or self._transform or self._source.finish
+        has_work = self._padding or self._transform
         results = map_ahead(self._complete, batches, self._threads if has_work else 1)
         return only_in_this_process(self._progress.follow(results, batches))
 
     def _examples(self, worker: Share) -> Iterator[Any]:
         """The same as single examples, which are neither padded nor transformed."""
         examples = self._begin(worker).examples()
-        followed = only_in_this_process(self._progress.follow(examples, examples))
-        return map(self._source.finish_example, followed) if self._source.finish_example else followed
+        return only_in_this_process(self._progress.follow(examples, examples))
 
     def _begin(self, worker: Share) -> Epoch:
         """Start an iteration: where a loaded state says, and otherwise at the beginning of the epoch."""
@@ -194,7 +174,7 @@ class Loader:
         return Epoch(mixer, self._source.tracker, start)
 
     def _complete(self, batch: Batch) -> tuple[Any, Position]:
-        columns = self._source.finish(batch.columns) if self._source.finish else batch.columns
+        columns = batch.columns
         if self._padding:
             columns = self._padding.apply(columns, batch.str_names)
         return self._transform(columns) if self._transform else columns, batch.position
@@ -246,8 +226,6 @@ class _OpenedSource(NamedTuple):
     tracker: SchemaTracker
     limit: int
     reader: Reader | None = None
-    finish: Callable[[Columns], Columns] | None = None
-    finish_example: Callable[[dict[str, Any]], dict[str, Any]] | None = None
 
 
 def _open(source: Source | Dataset, even: bool, options: dict[str, Any]) -> _OpenedSource:
@@ -263,11 +241,11 @@ def _open(source: Source | Dataset, even: bool, options: dict[str, Any]) -> _Ope
 
 
 def _open_counted(dataset: Dataset) -> _OpenedSource:
-    records, ranges, tracker, finish, finish_example = selection_of(dataset)
+    records = dataset._records
     # Sampled anew, because the dataset's own schema has been widened by whatever was read from it.
-    tracker = copy.deepcopy(tracker)
+    tracker = copy.deepcopy(dataset._tracker)
     tracker.sample_around_damage(partial(records.scan_first, SAMPLE_RECORDS))
-    return _OpenedSource(CountedCatalog(records, ranges), tracker, records._limit, None, finish, finish_example)
+    return _OpenedSource(catalog_of(dataset), tracker, records._limit)
 
 
 def _open_sized(reader: Reader) -> _OpenedSource:

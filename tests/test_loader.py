@@ -12,9 +12,8 @@ import pytest
 from support import PACKERS, flip, frame
 
 import lighttfr
-from lighttfr import Field, Loader, Ragged, _loader
+from lighttfr import Field, Loader, Ragged
 from lighttfr._loading import mixing
-from lighttfr._loading.catalog import RecordRange
 from lighttfr._records import files
 
 ignore_warnings = pytest.mark.filterwarnings("ignore::lighttfr.TFRecordWarning")
@@ -383,22 +382,11 @@ def test_transform_runs_on_the_workers_and_does_not_move_the_state(path):
 # Other sources, and mistakes
 
 
-class EveryOtherTen(lighttfr.Dataset):
-    pass
-
-
-@_loader.selection_of.register
-def _(dataset: EveryOtherTen) -> _loader.Selection:
-    ranges = [RecordRange(0, first, first + 10) for first in (10, 30)]
-    return _loader.Selection(dataset._records, ranges, dataset._tracker, lambda batch: {"id": -batch["id"]})
-
-
 @pytest.mark.parametrize("name", ["a", "a.gz"])
 def test_a_dataset_as_the_source(tmp_path, name):
     lighttfr.save(tmp_path / name, {"id": np.arange(50), "x": np.ones(50)})
     (batch,) = Loader(lighttfr.Dataset(tmp_path, features=["id"]), 50, shuffle=10)
     assert (list(batch), sorted(batch["id"])) == (["id"], list(range(50)))
-    assert sorted(ids(Loader(EveryOtherTen(tmp_path), 8, shuffle=10))) == [*range(-39, -29), *range(-19, -9)]
     with pytest.raises(TypeError, match="its own options"):
         Loader(lighttfr.Dataset(tmp_path), 8, features=["id"])
 

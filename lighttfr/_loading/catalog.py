@@ -42,14 +42,6 @@ class Stretch(NamedTuple):
         return self.end - self.begin
 
 
-class RecordRange(NamedTuple):
-    """The records from `first` to `stop` of the file with this number."""
-
-    file: int
-    first: int
-    stop: int
-
-
 class Catalog(ABC):
     """For each entry, its pinned file in `files` and its length in `lengths`."""
 
@@ -135,7 +127,7 @@ class SizedCatalog(Catalog):
         return stretch.length
 
     def identity(self) -> list[Any]:
-        return [(_mark_of(file), size) for file, size in zip(self.files, self._sizes, strict=True)]
+        return [(mark_of(file), size) for file, size in zip(self.files, self._sizes, strict=True)]
 
     def _take_stamps(self) -> list[Any]:
         return [file.pinned(thorough=False).version for file in self._unpinned if isinstance(file, File)]
@@ -160,30 +152,25 @@ class SizedCatalog(Catalog):
 
 
 class CountedCatalog(Catalog):
-    """An entry for each range of records."""
+    """An entry for each file of a `Dataset`."""
 
-    def __init__(self, records: RandomAccess, ranges: list[RecordRange]) -> None:
-        super().__init__([records.files[file] for file, _, _ in ranges], [stop - first for _, first, stop in ranges])
+    def __init__(self, records: RandomAccess) -> None:
+        super().__init__(list(records.files), [len(bounds) - 1 for bounds in records.bounds])
         self._records = records
-        self._ranges = ranges
 
     def is_whole_file(self, stretch: Stretch) -> bool:
-        return stretch.length == len(self._records.bounds[self._ranges[stretch.entry].file]) - 1
+        return stretch.length == self.lengths[stretch.entry]
 
     def bytes_in(self, stretch: Stretch) -> int:
         start, end = self._byte_range(stretch, 0)
         return end - start
 
     def identity(self) -> list[Any]:
-        return [
-            (_mark_of(file), file.size(), int(first), int(stop))
-            for file, (_, first, stop) in zip(self.files, self._ranges, strict=True)
-        ]
+        return [(mark_of(file), file.size(), length) for file, length in zip(self.files, self.lengths, strict=True)]
 
     def _byte_range(self, stretch: Stretch, offset: int) -> tuple[int, int]:
-        file, first, _ = self._ranges[stretch.entry]
-        bounds = self._records.bounds[file]
-        return offset or int(bounds[first + stretch.begin]), int(bounds[first + stretch.end])
+        bounds = self._records.bounds[stretch.entry]
+        return offset or int(bounds[stretch.begin]), int(bounds[stretch.end])
 
     def _own_records(self, stretch: Stretch, blocks: Iterator[Block]) -> Iterator[Block]:
         start, end = self._byte_range(stretch, 0)
@@ -195,7 +182,7 @@ class CountedCatalog(Catalog):
                 return
 
 
-def _mark_of(file: AnyFile) -> tuple[str, Any]:
+def mark_of(file: AnyFile) -> tuple[str, Any]:
     """A file's name without its folder, and what is known of its content without reading it through."""
     if isinstance(file, RemoteFile):
         return os.path.basename(without_query(file.path)), file.info and file.info.tag

@@ -20,7 +20,7 @@ from .catalog import Catalog, Stretch
 
 Lane = list[Stretch]
 
-_PLACES = 16
+PLACES = 16
 
 
 class Share(NamedTuple):
@@ -68,13 +68,13 @@ class Plan:
 
     def _regions(self, whole: Lane) -> list[Lane]:
         """Groups of neighbouring files, with the large groups cut further."""
-        count = min(_PLACES, len(whole))
+        count = min(PLACES, len(whole))
         groups = [whole[start:stop] for start, stop in pairwise(len(whole) * n // count for n in range(count + 1))]
         total = _length(whole)
         regions = []
         for group in groups:
-            fair_places = _PLACES * _length(group) / total
-            places = max(1, round(fair_places)) if count == _PLACES else math.ceil(fair_places)
+            fair_places = PLACES * _length(group) / total
+            places = max(1, round(fair_places)) if count == PLACES else math.ceil(fair_places)
             cuts = [self._nearest_cut(group, _length(group) * n // places) for n in range(1, places)]
             regions += [_between(group, begin, end) for begin, end in pairwise([0, *cuts, _length(group)])]
         return list(filter(None, regions))

@@ -6,6 +6,7 @@ _splits     "train[:80%]" as ranges of records in shards
 _split      the `Dataset` that `load` gives, which joins the next two
 _shards     the records of those ranges
 _decoder    their values, with `_values` for those that no `Field` can describe
+    _catalog    the same records, for a `Loader`
 
     _save       writing, which runs through the next four
     _marks      labels, images and steps, as the user names them

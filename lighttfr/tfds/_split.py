@@ -5,6 +5,8 @@ from functools import cached_property
 from typing import Any, cast
 
 from .._dataset import Dataset, _one_for_each
+from .._loader import catalog_of
+from .._loading.catalog import Catalog
 from .._read.layouts import Layouts
 from .._records.files import NamedFile
 from .._records.framing import size_limit
@@ -12,6 +14,7 @@ from .._records.sources import Target, name_file
 from .._records.urls import StorageOptions
 from .._schema.field import Schema
 from .._secrets import hide_in_path
+from ._catalog import SplitCatalog
 from ._decoder import FeatureDecoder, new_tracker
 from ._folder import Folder, read_class_names
 from ._shards import LazyShards
@@ -44,7 +47,8 @@ class Split(Dataset):
             indexes = [name_file(name, folder.storage_options) for name in _one_for_each(index, len(files))]
         self._name = f"{hide_in_path(folder.path)!r}, {split!r}"
         self._storage_options = folder.storage_options
-        self._records = LazyShards(ranges, files, indexes, limit)  # type: ignore[assignment]
+        self._shards = LazyShards(ranges, files, indexes, limit)
+        self._records = self._shards  # type: ignore[assignment]
         description = folder.description
         self._tracker = new_tracker(description, schema, features, limit)
         if not cast(FeatureDecoder, self._tracker.decoder).changes_values:
@@ -60,3 +64,8 @@ class Split(Dataset):
     def __repr__(self) -> str:
         # Grain compares this between processes before it restores a checkpoint.
         return f"Dataset({self._name}, {len(self)} records)"
+
+
+@catalog_of.register
+def _catalog_of_split(split: Split) -> Catalog:
+    return SplitCatalog(split._shards)
