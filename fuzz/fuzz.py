@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing, outside CI. Needs atheris. Make each find a test.
 
-python fuzz/fuzz.py {framing,decoder,tensor} -max_total_time=600
+python fuzz/fuzz.py {framing,wire,decoder,tensor} -max_total_time=600
 """
 
 import contextlib
@@ -17,8 +17,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 with atheris.instrument_imports(include=["lighttfr"]):
     import lighttfr
+    from lighttfr._wire import spans
 
-from agreement import check_lists, check_values
+from agreement import check_layouts, check_lists, check_values
 from support import PACKERS, Trickle, assert_same, frame, header, read_until_error
 
 EXAMPLES = [
@@ -28,6 +29,11 @@ EXAMPLES = [
     {"a": lighttfr.Ragged([0.1, 2.0], [0, 0, 2]), "b": True},
 ]
 PAYLOADS = [lighttfr.encode(example) for example in EXAMPLES] + [lighttfr.encode(EXAMPLES[0], encoding="tensor")]
+STEPS = [
+    {"a": lighttfr.Ragged(np.arange(6) << 6, [0, 1, 1, 6]), "b": np.float32([[1, 2], [3, 4]]), "c": [b"x", b"yz"]},
+    {"a": np.arange(3), "b": np.ones((2, 40)), "c": np.zeros((0, 2), np.uint8)},
+]
+PAYLOADS += [lighttfr.encode(steps, schema=dict.fromkeys(steps, lighttfr.Field(sequence=True))) for steps in STEPS]
 SCHEMA = {"b": lighttfr.Field("float64", (None, 2)), "d": lighttfr.Field("int64", (2,), default=-1)}
 
 
@@ -63,12 +69,23 @@ def framing(data):
         assert list(lighttfr.RecordReader(FILE)) == salvaged
 
 
-def decoder(data):
-    """Alone in its block, and among other records: both are decoded vectorised."""
-    for payloads in ([data] * 6, [PAYLOADS[len(data) % 3]] * 6 + [data]):
+def blocks_with(data):
+    """Alone in its block, which is then uniform, and among other records. Both are decoded vectorised."""
+    return [data] * 8, [PAYLOADS[len(data) % len(PAYLOADS)]] * 5 + [data]
+
+
+def wire(data):
+    """The parsers alone against protobuf, which is quick enough for many more runs than `decoder`."""
+    for payloads in blocks_with(data):
         check_lists(payloads)
-        check_values(payloads)
-        check_values(payloads, SCHEMA)
+
+
+def decoder(data):
+    """One of the four combinations, as chosen by the input, and the cached layouts of single records."""
+    choice = sum(data) % 4
+    payloads, schema = blocks_with(data)[choice // 2], [None, SCHEMA][choice % 2]
+    check_values(payloads, schema)
+    check_layouts(FILE, payloads[-3:], schema=schema)
 
 
 def tensor(data):
@@ -81,6 +98,7 @@ def tensor(data):
 
 SEEDS = {
     framing: [bytes(range(200))],
+    wire: PAYLOADS,
     decoder: PAYLOADS,
     tensor: [lighttfr.serialize_tensor(value) for value in (1.5, [[True], [False]], [b"a", b""], np.zeros((0, 2)))],
 }
@@ -88,6 +106,8 @@ SEEDS = {
 if __name__ == "__main__":
     warnings.simplefilter("error")
     warnings.simplefilter("ignore", lighttfr.TFRecordWarning)
+    # So that a few records go in lock step too.
+    spans._FEWEST_IN_LOCK_STEP = 3
     target = {function.__name__: function for function in SEEDS}[sys.argv[1]]
     with tempfile.TemporaryDirectory() as seeds, tempfile.TemporaryDirectory() as folder:
         FILE = Path(folder, "file")

@@ -4,8 +4,10 @@ An allocator hands a large buffer back to the system when it is freed, and the n
 every 4 kB. For a block of records that is about as much as decoding it. So each pass and each batch keeps its buffers.
 """
 
+import math
 import weakref
-from dataclasses import dataclass
+from collections import deque
+from contextlib import suppress
 
 import numpy as np
 
@@ -14,46 +16,40 @@ from ._bytes import Array
 # Smaller buffers the allocator keeps by itself. Larger ones are rare, and would stay for the rest of the pass.
 _SMALLEST, _LARGEST = 1 << 17, 1 << 25
 _ALIGNMENT = 64
-# One block is in use, one is being filled, and one may be waiting between two threads.
-_MOST_BUFFERS = 3
-# Buffers of the usual size are cut from one allocation.
-_LARGEST_ALLOCATION = 14 << 20
-
-
-@dataclass
-class _Buffer:
-    """Some memory, and the array as which it was last lent."""
-
-    memory: Array
-    loan: "weakref.ref[Array] | None" = None
-
-    @property
-    def is_free(self) -> bool:
-        return self.loan is None or self.loan() is None
+# NumPy asks the system for huge pages from this size on, so smaller buffers are cut from one such allocation.
+_SMALLEST_ALLOCATION = 6 << 20
 
 
 class BufferPool:
-    """Lends byte arrays. One comes back by itself, once nothing refers to it or to any view of it."""
+    """Lends byte arrays, to any thread. One comes back by itself, once nothing refers to it or to any view of it.
+
+    It keeps as many as were in use at one time.
+    """
 
     def __init__(self) -> None:
-        self._buffers: list[_Buffer] = []
+        self._free: deque[Array] = deque()
+        # A weak reference calls back only while it lives itself.
+        self._loans: dict[int, weakref.ref[Array]] = {}
 
     def borrow(self, size: int) -> Array:
         """`size` bytes with any content."""
         if not _SMALLEST <= size <= _LARGEST:
             return np.empty(size, np.uint8)
-        self._buffers = [buffer for buffer in self._buffers if len(buffer.memory) >= size]
-        buffer = next((buffer for buffer in self._buffers if buffer.is_free), None) or self._allocate(size)
+        memory = self._take_free(size)
         # Made through a memoryview, this array and not the memory is what NumPy takes as the base of its views.
-        loan = np.frombuffer(buffer.memory.data, np.uint8, size)
-        buffer.loan = weakref.ref(loan)
+        loan = np.frombuffer(memory.data, np.uint8, size)
+        give_back = self._free.append
+        self._loans[id(memory)] = weakref.ref(loan, lambda _: give_back(memory))
         return loan
 
-    def _allocate(self, size: int) -> _Buffer:
+    def _take_free(self, size: int) -> Array:
+        with suppress(IndexError):
+            # The latest to come back is the likeliest to be in cache.
+            while len(memory := self._free.pop()) < size:
+                self._loans.pop(id(memory), None)
+            return memory
         # Some room to spare, since the next block is rarely of just the same size.
         size = (size + size // 8) // _ALIGNMENT * _ALIGNMENT
-        is_first = not self._buffers
-        count = _MOST_BUFFERS if is_first and _MOST_BUFFERS * size <= _LARGEST_ALLOCATION else 1
-        new = [_Buffer(memory) for memory in np.empty((count, size), np.uint8)]
-        self._buffers = [*self._buffers, *new][-_MOST_BUFFERS:]
-        return new[0]
+        memory, *others = np.empty((math.ceil(_SMALLEST_ALLOCATION / size), size), np.uint8)
+        self._free.extend(others)
+        return memory

@@ -133,7 +133,7 @@ class BlockReader:
                 warn(f"skipped {loss}{last}")
 
         on_loss = report_loss if self._skipping else None
-        blocks = parts.scan_pieces(self._pieces(), self._limit, on_loss, batch_size)
+        blocks = parts.scan_pieces(self._pieces(), self._limit, on_loss, batch_size, self._workers)
         self._passes.add(blocks)
         return chain(blocks, self._refuse_if_closed(blocks)), on_loss
 

@@ -10,6 +10,7 @@ from support import assert_same, frame
 
 import lighttfr
 from lighttfr._bytes import Spans, offsets_of
+from lighttfr._read.layouts import Layouts
 from lighttfr._wire import reference
 from lighttfr._wire.decode import decode_block
 from lighttfr._wire.lists import BlockLists
@@ -78,6 +79,26 @@ def check_values(payloads, schema=None):
         return
     check_examples(results["examples"], [example for example in alone if example is not None])
     assert all(len(column) == 5 for batch in results["batches"][:-1] for column in batch.values())
+
+
+def check_layouts(path, payloads, **options):
+    """`Dataset[i]` gives the same values and errors with its cached layouts as without."""
+    path.write_bytes(frame(*payloads))
+    # A sample of one record leaves the most widening to the later ones.
+    with mock.patch("lighttfr._read.schema.SAMPLE_RECORDS", 1):
+        results = _each_record_or_error(path, options)
+        with mock.patch.object(Layouts, "read_if_known", return_value=None):
+            assert_same(results, _each_record_or_error(path, options))
+
+
+def _each_record_or_error(path, options):
+    dataset, results = lighttfr.Dataset(path, **options), []
+    for number in range(len(dataset)):
+        try:
+            results.append(dataset[number])
+        except lighttfr.TFRecordError as error:
+            results.append(str(error))
+    return results
 
 
 def check_examples(examples, alone):

@@ -5,34 +5,15 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from support import assert_same, example, frame, saved, unframe
+from agreement import check_layouts
+from support import assert_same, example, saved, unframe
 from test_paths_agree import NAMES, mutate, random_column, random_field, seeds
 
 import lighttfr
 from lighttfr import Dataset, Field, Ragged
-from lighttfr._read.layouts import Layouts
 from lighttfr._wire import varint
 
 pytestmark = pytest.mark.filterwarnings("ignore::lighttfr.TFRecordWarning")
-
-
-def outcomes(path, **options):
-    dataset, results = Dataset(path, **options), []
-    for number in range(len(dataset)):
-        try:
-            results.append(dataset[number])
-        except lighttfr.TFRecordError as error:
-            results.append(str(error))
-    return results
-
-
-def check(path, payloads, **options):
-    path.write_bytes(frame(*payloads))
-    # A sample of one record leaves the most widening to the later ones.
-    with mock.patch("lighttfr._read.schema.SAMPLE_RECORDS", 1):
-        results = outcomes(path, **options)
-        with mock.patch.object(Layouts, "read_if_known", return_value=None):
-            assert_same(results, outcomes(path, **options))
 
 
 @pytest.mark.parametrize("seed", seeds(60, light=8))
@@ -41,8 +22,8 @@ def test_valid_and_mutated_records(tmp_path, seed):
     columns = {name: random_column(rng, 20) for name in rng.choice(NAMES, 2).tolist()}
     payloads = unframe(saved(columns, encoding=[None, None, "list", "raw", "tensor"][seed % 5], plain=seed % 7 == 0))
     mixed = [*payloads, *(mutate(rng, payload) for payload in payloads * 2), *payloads]
-    check(tmp_path / "a", mixed)
-    check(tmp_path / "a", mixed, schema={name: random_field(rng, column) for name, column in columns.items()})
+    check_layouts(tmp_path / "a", mixed)
+    check_layouts(tmp_path / "a", mixed, schema={name: random_field(rng, column) for name, column in columns.items()})
 
 
 @pytest.mark.parametrize(
@@ -53,9 +34,9 @@ def test_every_other_list_after_a_layout_is_learnt(tmp_path, usual):
     others += [[b"a", b""], [lighttfr.serialize_tensor(2.0)]]
     for other in others:
         payloads = [example(x=usual, y=[1]), example(x=other, y=[2])] * 3
-        check(tmp_path / "a", payloads)
-        check(tmp_path / "a", payloads, features=["y"])
-        check(tmp_path / "a", payloads, schema={"z": Field("int64", (), default=7)})
+        check_layouts(tmp_path / "a", payloads)
+        check_layouts(tmp_path / "a", payloads, features=["y"])
+        check_layouts(tmp_path / "a", payloads, schema={"z": Field("int64", (), default=7)})
 
 
 def test_usual_records_skip_protobuf_and_are_writable(tmp_path):

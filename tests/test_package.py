@@ -122,7 +122,7 @@ def test_importing_loads_nothing_optional():
     [
         ("torch", "import lighttfr.torch", "torch"),
         ("ray", "import lighttfr.ray", '"ray[data]"'),
-        ("pyspark", "import lighttfr.spark", "spark"),
+        ("pyspark", "import lighttfr.spark", "pyspark"),
         ("pyarrow", "import lighttfr.arrow", "pyarrow"),
         ("ml_dtypes", "import lighttfr; lighttfr.Field('bfloat16')", "ml_dtypes"),
     ],

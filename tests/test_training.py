@@ -217,3 +217,13 @@ def test_grain(source):
     seen = [next(first)["id"] for _ in range(10)]
     resumed.set_state(first.get_state())
     assert sorted(seen + ids(resumed)) == list(range(1003))
+
+
+def test_grain_reads_a_batch_in_one_call(tmp_path, monkeypatch):
+    grain = pytest.importorskip("grain")
+    lighttfr.save(tmp_path / "a", {"id": np.arange(64)})
+    calls, getitems = [], lighttfr.Dataset.__getitems__
+    monkeypatch.setattr(lighttfr.Dataset, "__getitems__", lambda *given: calls.append(1) or getitems(*given))
+    batches = list(grain.MapDataset.source(lighttfr.Dataset(tmp_path / "a")).shuffle(seed=0).batch(32))
+    assert sorted(np.concatenate([batch["id"] for batch in batches])) == list(range(64))
+    assert len(calls) == 2

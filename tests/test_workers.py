@@ -2,11 +2,13 @@
 
 import importlib.util
 import io
+import threading
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
-from support import frame
+from support import frame, read_until_error, saved
 
 import lighttfr
 from lighttfr import RecordReader, RecordWriter
@@ -86,3 +88,56 @@ def test_bad_options_touch_no_file(tmp_path, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         lighttfr.Writer(tmp_path / "a.gz", **options)
     assert not list(tmp_path.iterdir())
+
+
+def gzip_shards(folder, count=5):
+    values = payloads(12 * count, 60_000)
+    lighttfr.save(folder / "a.gz", {"x": values, "id": np.arange(len(values))}, shards=count, compression_level=1)
+    return lighttfr.shard_paths(folder / "a.gz", count), values
+
+
+def reading_threads():
+    return [thread for thread in threading.enumerate() if thread.name == "lighttfr"]
+
+
+@pytest.mark.parametrize("workers", [0, 2, 3, 9])
+def test_shards_that_are_read_on_threads_keep_their_order(tmp_path, monkeypatch, workers):
+    monkeypatch.setattr("lighttfr._records.prefetch._MOST_BYTES_AHEAD", 1)
+    paths, values = gzip_shards(tmp_path)
+    lighttfr.save(tmp_path / "plain", {"x": [b"plain"], "id": [-1]})
+    source = [*paths[:2], tmp_path / "plain", *paths[2:]]
+    assert lighttfr.load(source, workers=workers)["x"].tolist() == [*values[:24], b"plain", *values[24:]]
+    assert list(RecordReader(source, workers=workers)) == list(RecordReader(source))
+    parts = lighttfr.Reader(paths, workers=workers).split(2)
+    assert sorted(item["id"] for part in parts for item in part) == list(range(60))
+
+
+def test_an_error_in_a_later_shard_comes_in_its_turn(tmp_path):
+    paths, _ = gzip_shards(tmp_path)
+    Path(paths[2]).write_bytes(Path(paths[2]).read_bytes()[:-30_000])
+    expected, expected_error = read_until_error(RecordReader(paths))
+    records, error = read_until_error(RecordReader(paths, workers=4))
+    assert (records, str(error)) == (expected, str(expected_error)) and error.path == paths[2]
+    with pytest.warns(lighttfr.TFRecordWarning, match="skipped"):
+        assert lighttfr.count(paths, workers=4, on_error="skip") == len(expected) + 24
+
+
+def test_a_pass_that_is_left_keeps_no_thread_and_reads_only_so_far_ahead(tmp_path, monkeypatch):
+    monkeypatch.setattr("lighttfr._records.prefetch._MOST_BYTES_AHEAD", 1)
+    monkeypatch.setattr("lighttfr._records.window.BLOCK_SIZE", 1 << 16)
+    paths, _ = gzip_shards(tmp_path)
+    before = reading_threads()
+    with RecordReader(paths, workers=3) as reader:
+        records = iter(reader)
+        next(records)
+        assert len(reading_threads()) > len(before)
+    assert set(reading_threads()) <= set(before)
+
+
+def test_blocks_that_are_decoded_on_threads_keep_their_order_and_their_errors(monkeypatch):
+    monkeypatch.setattr("lighttfr._read.decoder.has_gil", lambda: False)
+    data = saved({"id": np.arange(70_000), "x": np.ones((70_000, 2), np.float32)})
+    assert lighttfr.load(io.BytesIO(data), workers=3)["id"].tolist() == list(range(70_000))
+    batches, error = read_until_error(lighttfr.Reader(io.BytesIO(data + frame(b"\xff") + data), workers=3).batches(999))
+    assert np.concatenate([batch["id"] for batch in batches]).tolist() == list(range(70_000))
+    assert (type(error), error.index) == (lighttfr.DecodeError, 70_000)

@@ -201,3 +201,30 @@ def test_what_is_refused_leaves_no_trace(size):
         assert (caught.value.index, caught.value.feature) == (size - 1, "small")
         writer.write({"a": 1.5, "small": 3})
     assert_same(loaded(target.getvalue()), {"a": np.array([1.5]), "small": np.int8([3])})
+
+
+@pytest.mark.parametrize("way", ["write", "write_batch", "shards", "save", "build"])
+def test_a_name_in_the_schema_that_no_record_has_is_warned_of_at_the_end(tmp_path, way):
+    path, schema = tmp_path / "a", {"lable": lighttfr.Field("int32"), "x": lighttfr.Field("int32")}
+    with pytest.warns(lighttfr.TFRecordWarning, match="names 'lable', which no record has") as caught:
+        if way == "save":
+            lighttfr.save(path, {"label": [1], "x": [2]}, schema=schema)
+        elif way == "build":
+            lighttfr.build(path, [{"label": 1, "x": 2}], dict, schema=schema)
+        else:
+            with (lighttfr.ShardWriter if way == "shards" else lighttfr.Writer)(path, schema=schema) as writer:
+                writer.write_batch({"x": [2]}) if way == "write_batch" else writer.write({"x": 2, "lable": None})
+                assert not caught
+            writer.close()
+    assert len(caught) == 1
+
+
+def test_no_warning_for_a_name_that_the_file_had_or_where_nothing_was_written(tmp_path):
+    schema = {"x": lighttfr.Field("int32"), "y": lighttfr.Field()}
+    lighttfr.Writer(tmp_path / "a", schema=schema).close()
+    lighttfr.save(tmp_path / "a", [{"x": 1}, {"y": []}], schema=schema)
+    lighttfr.save(tmp_path / "a", [{"y": 1}], schema=schema, mode="a")
+    with pytest.raises(KeyError), lighttfr.Writer(tmp_path / "b", schema=schema) as writer:
+        writer.write({"x": 1})
+        raise KeyError
+    assert lighttfr.count(tmp_path / "a") == 3

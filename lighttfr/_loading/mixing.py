@@ -5,7 +5,6 @@ lanes' cursors alone, and never on where a read happened to end, so a pool can b
 """
 
 import math
-import weakref
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -33,31 +32,10 @@ _SMALLEST_UNMIXED_POOL = 1 << 17
 _LARGEST_JOINED_POOL = 1 << 24
 # What one lane reads at a time.
 _READ_SIZE = 1 << 19
-# NumPy asks the system for huge pages for an allocation of this many reads.
-_READS_IN_AN_ALLOCATION = 12
 _THREADS_IN_A_STORE = 16
 # A block for the decoder has about this many records, if they take a number of bytes in this range.
 _RECORDS_IN_A_BLOCK = 512
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 21, 1 << 23
-
-
-class _ReadBuffers(BufferPool):
-    """The buffers that all lanes read into, on any thread. It keeps as many as a pool takes, and not just a few."""
-
-    def __init__(self) -> None:
-        self._free: list[Array] = []
-
-    def borrow(self, size: int) -> Array:
-        if not _READ_SIZE // 2 <= size <= _READ_SIZE + PADDING:
-            return np.empty(size, np.uint8)
-        try:
-            memory = self._free.pop()
-        except IndexError:
-            memory, *others = np.empty((_READS_IN_AN_ALLOCATION, _READ_SIZE + PADDING), np.uint8)
-            self._free.extend(others)
-        loan = np.frombuffer(memory.data, np.uint8, size)
-        weakref.finalize(loan, self._free.append, memory)
-        return loan
 
 
 class _Origins:
@@ -219,7 +197,7 @@ class Mixer:
         if len(cursors) != len(lanes):
             raise ValueError("this state does not fit the files as they are now")
         if self.plan.shuffle:
-            scan_file = partial(scan, limit=self.limit, buffers=_ReadBuffers(), block_size=_READ_SIZE)
+            scan_file = partial(scan, limit=self.limit, buffers=BufferPool(), block_size=_READ_SIZE)
         else:
             scan_file = partial(scan, limit=self.limit, buffers=BufferPool(), multiple=self.plan.batch_size)
         readers = [

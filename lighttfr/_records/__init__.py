@@ -18,6 +18,7 @@ In:
 
     sources → files → window → scan   from a name to files, to their bytes, to checked payloads
     downloads, background             files in a store: ranges, retries, reading ahead
+    prefetch, joining                 the next files on threads; small files as one block
     salvage, torn                     damage, and what a crash leaves
     parts, index, random_access       read a share of a source, or any one record
     following                         read what is still being written

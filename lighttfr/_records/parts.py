@@ -5,7 +5,7 @@ that both neighbours apply alike. A file that cannot seek is read by all who sha
 """
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
@@ -21,12 +21,14 @@ from .downloads import with_read_ahead
 from .files import AnyFile, are_concurrent, read_exactly, read_range
 from .framing import HEADER, OVERHEAD, find_headers, read_length
 from .index import follow_headers
+from .prefetch import chain_ahead
 from .scan import GONE_OR_CHANGED, Block, OnLoss, lose_rest, scan
 
 # Up to this many files are opened to estimate their size after decompression.
 _MOST_PROBED = 1024
 # A cut this close to the edge of a file, as a share of one part, moves to the edge.
 _SNAP = 0.05
+_SMALLEST_FOR_A_THREAD = 1 << 16
 # Multiples of the golden ratio spread evenly over [0, 1), however few there are.
 _GOLDEN = 0.6180339887498949
 
@@ -123,17 +125,40 @@ def scan_files(files: Iterable[AnyFile], limit: int, on_loss: OnLoss | None) -> 
 
 
 def scan_pieces(
-    pieces: list[Piece], limit: int, on_loss: OnLoss | None, multiple: int = 1
+    pieces: list[Piece], limit: int, on_loss: OnLoss | None, multiple: int = 1, workers: int = 1
 ) -> Generator[Block, None, None]:
     """One pass. It reads the files as they are at its start, however late it comes to each. See also `scan`."""
-    files = [(piece.file.pinned(thorough=False), piece.is_whole) for piece in pieces]
+    files = with_read_ahead([(piece.file.pinned(thorough=False), piece.is_whole) for piece in pieces])
+    pinned = (Piece(file, piece.begin, piece.end, piece.size) for piece, file in zip(pieces, files, strict=True))
     scan_file = partial(scan, limit=limit, on_loss=on_loss, multiple=multiple, buffers=BufferPool())
-    for piece, file in zip(pieces, with_read_ahead(files), strict=True):
-        try:
-            yield from _scan_piece(replace(piece, file=file), scan_file)
-        except GONE_OR_CHANGED as error:
-            start, end = (int(share * (piece.size or 0)) for share in (piece.begin, piece.end))
-            lose_rest(piece.file, start, end, error, on_loss)
+    # Losses are reported in order and on the caller's thread, so skipping reads one file at a time.
+    if workers > 1 and on_loss is None and len(pieces) > 1:
+        scans = ((_scan_or_lose(piece, scan_file, None), _is_worth_a_thread(piece.file)) for piece in pinned)
+        yield from chain_ahead(scans, workers)
+    else:
+        for piece in pinned:
+            yield from _scan_or_lose(piece, scan_file, on_loss)
+
+
+def _is_worth_a_thread(file: AnyFile) -> bool:
+    """Whether reading a file is mostly inflating or downloading, during which other threads can run."""
+    if file.is_remote and not are_concurrent([file]):
+        return False
+    try:
+        return (file.size() or 0) >= _SMALLEST_FOR_A_THREAD and (file.is_remote or file.compression() is not None)
+    except (OSError, TFRecordError):
+        # Reading meets that in its turn.
+        return False
+
+
+def _scan_or_lose(
+    piece: Piece, scan_file: Callable[..., Iterator[Block]], on_loss: OnLoss | None
+) -> Generator[Block, None, None]:
+    try:
+        yield from _scan_piece(piece, scan_file)
+    except GONE_OR_CHANGED as error:
+        start, end = (int(share * (piece.size or 0)) for share in (piece.begin, piece.end))
+        lose_rest(piece.file, start, end, error, on_loss)
 
 
 def _scan_piece(piece: Piece, scan_file: Callable[..., Iterator[Block]]) -> Generator[Block, None, None]:
