@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from comparison import assert_alike, described, evaluator, outcome
 
 from lighttfr import compat
 
@@ -13,32 +14,6 @@ tf = pytest.importorskip("tensorflow")
 
 SCRIPTS = sorted((Path(__file__).parent / "scripts").glob("*.py"))
 DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 half bfloat16 float32 double complex64 complex128"
-
-
-def described(value):
-    """A result in a form that compares by type, dtype, shape and bits."""
-    if isinstance(value, dict):
-        return {key: described(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return isinstance(value, list), [described(item) for item in value]
-    if hasattr(value, "dense_shape"):
-        return "sparse", described([value.indices, value.values, value.dense_shape])
-    if hasattr(value, "numpy"):
-        return "tensor", value.dtype.name, value.shape.as_list(), described(value.numpy())
-    if isinstance(value, np.ndarray | np.generic):
-        return type(value), value.dtype, value.shape, value.tolist() if value.dtype == object else value.tobytes()
-    return value
-
-
-def outcome(run, module):
-    try:
-        return described(run(module))
-    except (module.errors.OpError, TypeError, ValueError) as error:
-        return "refused", type(error).__name__
-
-
-def assert_alike(run):
-    assert outcome(run, compat) == outcome(run, tf)
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
@@ -51,7 +26,8 @@ def test_script(script, tmp_path, monkeypatch):
         copy.write_text(script.read_text("utf-8").replace("import tensorflow as tf", import_line), "utf-8")
         names = runpy.run_path(str(copy))
         assert (names["tf"].constant is compat.constant) == (name == "ours")
-        return described(names["results"]), {file.name: file.read_bytes() for file in folder.iterdir()}
+        files = filter(Path.is_file, folder.rglob("*"))
+        return described(names["results"]), {file.relative_to(folder): file.read_bytes() for file in files}
 
     values, files = run("ours", "from lighttfr import compat as tf")
     assert files
@@ -95,6 +71,9 @@ SPECS = [
     "VarLenFeature(tf.int64)",
     "VarLenFeature(tf.float32)",
     "VarLenFeature(tf.string)",
+    "RaggedFeature(tf.int64)",
+    "RaggedFeature(tf.float32, row_splits_dtype=tf.int64)",
+    "RaggedFeature(tf.string, 'x')",
 ]
 EXAMPLES = {"missing": b""} | {
     name: tf.train.Example(features=tf.train.Features(feature={"x": value})).SerializeToString()
@@ -175,6 +154,21 @@ tf.reshape(range(6), [tf.constant(2), -1])
 tf.reshape([1], [])
 tf.reshape([1, 2, 3], [2, -1])
 tf.reshape([1, 2], [-2])
+[tf.cast(x, tf.int32) for x in ([1.7, -1.7], 2**40 + 1, np.array([True]), tf.constant(3, tf.uint8), 1 + 2j)]
+[tf.cast(0.1, tf.float64), tf.cast(np.array([300, -1]), "uint8"), tf.cast([0, 2], tf.bool), tf.cast("a", tf.string)]
+tf.cast(tf.SparseTensor([[0]], [1.5], [2]), tf.int64)
+tf.cast("1", tf.int32)
+[tf.shape(np.ones((2, 3))), tf.shape(1), tf.shape([1], tf.int64), tf.constant([[1]]).get_shape()[:1].as_list()]
+[tf.squeeze([[[1], [2]]]), tf.squeeze([[[1], [2]]], -1), tf.squeeze([[1]], [0]), tf.expand_dims([1], -1)]
+tf.squeeze([1, 2], 0)
+[tf.stack([tf.constant(1, tf.int64), 3]), tf.stack([[1, 2], [3, 4]], 1), tf.stack(["a", "b"])]
+[tf.ensure_shape([[1, 2]], [None, 2]), tf.constant([1]).set_shape([None]), tf.constant(1).set_shape(())]
+tf.ensure_shape([1, 2], [3])
+tf.constant([1, 2]).set_shape([2, 1])
+[tf.py_function(lambda x: x.numpy() * 2, ["a"], tf.string), tf.py_function(lambda: (1, 2), [], [tf.int64, tf.float32])]
+[tf.py_function(lambda x: x, [1], [tf.int32]), tf.numpy_function(lambda x: x + 1, [np.ones(2)], [tf.float64])]
+[tf.compat.as_str_any(x) for x in (b"a", 1, "a")] + [tf.compat.path_to_str(Path("a")), tf.executing_eagerly()]
+tf.errors.NotFoundError(None, None, "gone").message
 tf.sparse.to_dense(tf.SparseTensor([[0, 1]], [5], [2, 2]), -1)
 tf.sparse.to_dense(tf.constant([1]))
 [tf.io.serialize_tensor(x) for x in (1, 0.1, [1, 2], "a", [b"a\0", b""], np.ones((2, 0)))]
@@ -222,4 +216,4 @@ def test_expression(code, tmp_path, monkeypatch):
         for size in range(10):
             writer.write(b"x" * size)
     Path("damaged").write_bytes(Path("ten").read_bytes()[:-1] + b"?")
-    assert_alike(lambda module: eval(code, {"tf": module, "np": np, "Path": Path}))
+    assert_alike(evaluator(code, Path=Path))

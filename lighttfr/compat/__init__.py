@@ -1,8 +1,53 @@
 """TensorFlow's names for TFRecord I/O, without TensorFlow: `from lighttfr import compat as tf`."""
 
-from . import _scope, compat, data, errors, io, python_io, sparse, train
-from ._dtypes import DType
-from ._tensors import SparseTensor, Tensor, constant, convert_to_tensor, reshape
+from . import (
+    _eager,
+    _scope,
+    app,
+    audio,
+    compat,
+    data,
+    dtypes,
+    errors,
+    flags,
+    gfile,
+    image,
+    io,
+    logging,
+    python_io,
+    random,
+    sparse,
+    train,
+)
+from ._conversions import ensure_shape, expand_dims, reshape, shape, squeeze, stack
+from ._eager import executing_eagerly
+from ._elements import TensorSpec, numpy_function, py_function
+from ._ragged import RaggedTensor
+from ._tensors import SparseTensor, Tensor, TensorShape, constant, convert_to_tensor
+from .dtypes import (
+    DType,
+    as_dtype,
+    bfloat16,
+    bool,
+    cast,
+    complex64,
+    complex128,
+    double,
+    float16,
+    float32,
+    float64,
+    half,
+    int8,
+    int16,
+    int32,
+    int64,
+    string,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from .errors import OpError
 
 # TensorFlow 1 had these at the top.
 from .io import (
@@ -10,23 +55,36 @@ from .io import (
     FixedLenSequenceFeature,
     VarLenFeature,
     decode_raw,
+    matching_files,
     parse_example,
     parse_single_example,
     parse_single_sequence_example,
     parse_tensor,
+    read_file,
     serialize_tensor,
+    write_file,
 )
+from .logging import get_logger
+from .random import set_seed as set_random_seed
 from .sparse import to_dense as sparse_tensor_to_dense
 
 __all__ = [
     "DType",
     "FixedLenFeature",
     "FixedLenSequenceFeature",
+    "OpError",
+    "RaggedTensor",
     "SparseTensor",
     "Tensor",
+    "TensorShape",
+    "TensorSpec",
     "VarLenFeature",
+    "app",
+    "as_dtype",
+    "audio",
     "bfloat16",
     "bool",
+    "cast",
     "compat",
     "complex64",
     "complex128",
@@ -34,38 +92,59 @@ __all__ = [
     "convert_to_tensor",
     "data",
     "decode_raw",
+    "disable_eager_execution",
+    "disable_v2_behavior",
     "double",
+    "dtypes",
+    "enable_eager_execution",
+    "enable_v2_behavior",
+    "ensure_shape",
     "errors",
+    "executing_eagerly",
+    "expand_dims",
+    "flags",
     "float16",
     "float32",
     "float64",
+    "get_logger",
+    "gfile",
     "half",
+    "image",
     "int8",
     "int16",
     "int32",
     "int64",
     "io",
+    "logging",
+    "matching_files",
+    "numpy_function",
     "parse_example",
     "parse_single_example",
     "parse_single_sequence_example",
     "parse_tensor",
+    "py_function",
     "python_io",
+    "random",
+    "read_file",
     "reshape",
     "serialize_tensor",
+    "set_random_seed",
+    "shape",
     "sparse",
     "sparse_tensor_to_dense",
+    "squeeze",
+    "stack",
     "string",
     "train",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "write_file",
 ]
 __getattr__ = _scope.refuser("tf")
 
-bool, string = DType("bool"), DType("string")
-int8, int16, int32, int64 = DType("int8"), DType("int16"), DType("int32"), DType("int64")
-uint8, uint16, uint32, uint64 = DType("uint8"), DType("uint16"), DType("uint32"), DType("uint64")
-bfloat16, float16, float32, float64 = DType("bfloat16"), DType("float16"), DType("float32"), DType("float64")
-complex64, complex128 = DType("complex64"), DType("complex128")
-half, double = float16, float64
+# Scripts print this, or choose their spellings by it. It is the TensorFlow whose behaviour is followed.
+__version__ = "2.22.0"
+
+enable_eager_execution = disable_eager_execution = enable_v2_behavior = disable_v2_behavior = _eager.switch

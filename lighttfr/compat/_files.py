@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
-from .. import CorruptRecordError, RecordReader, RecordWriter, TruncatedRecordError
-from .errors import DataLossError, FailedPreconditionError, NotFoundError
+from .. import RecordReader, RecordWriter
+from ._os_errors import as_tf_errors
+from ._places import text_of
+from .errors import FailedPreconditionError
 
 
 class TFRecordCompressionType:
@@ -28,6 +29,8 @@ _COMPRESSIONS: dict[Any, str | None] = {
     "GZIP": "gzip",
     2: "gzip",
 }
+# TensorFlow's errors for these are Python's too, so code that catches either keeps working.
+_TRANSLATED = (FileNotFoundError, PermissionError)
 _WRITERS: WeakValueDictionary[str, RecordWriter] = WeakValueDictionary()
 
 
@@ -59,11 +62,11 @@ class TFRecordWriter:
         compression = _COMPRESSIONS[options.compression_type]
         # To zlib, -1 is the default level.
         level = None if compression is None or options.compression_level == -1 else options.compression_level
-        name = os.fsdecode(path)
+        name = text_of(path)
         # TensorFlow lets a notebook cell run again while the writer of its last run is still open.
         if earlier := _WRITERS.get(os.path.abspath(name)):
             earlier.close()
-        with _as_tf_errors():
+        with as_tf_errors(_TRANSLATED):
             self._writer = RecordWriter(name, compression=compression, compression_level=level)
         _WRITERS[os.path.abspath(name)] = self._writer
 
@@ -93,20 +96,10 @@ class TFRecordWriter:
 
 def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
     """The records of a file. Its compression is recognised from its content, whatever `options` says."""
-    with _as_tf_errors():
-        return _records(RecordReader(os.fsdecode(path)))
+    with as_tf_errors(_TRANSLATED):
+        return _records(RecordReader(text_of(path)))
 
 
 def _records(reader: RecordReader) -> Iterator[bytes]:
-    with _as_tf_errors(), reader:
+    with as_tf_errors(_TRANSLATED), reader:
         yield from reader
-
-
-@contextmanager
-def _as_tf_errors() -> Iterator[None]:
-    try:
-        yield
-    except (CorruptRecordError, TruncatedRecordError) as error:
-        raise DataLossError(error.args[0], path=error.path, index=error.index, offset=error.offset) from error
-    except FileNotFoundError as error:
-        raise NotFoundError(str(error)) from error

@@ -1,8 +1,11 @@
 """Makes our compiled messages safe for the values that scripts give them.
 
 Given an N-D array, protobuf 4 and 5 store an empty list without a word. Protobuf 7 refuses it, and refuses the bools
-that TensorFlow's tutorial puts in an Int64List. The classes are amended in place rather than wrapped, because protobuf
-creates the nested messages itself and refuses subclasses.
+that TensorFlow's tutorial puts in an Int64List. Protobuf also refuses subclasses, so `tf.train` has a stand-in for each
+class, which flattens its arguments and returns a message of `example_pb2`.
+
+A stand-in cannot reach `value.extend(array)`, since protobuf creates the nested messages itself. So where protobuf
+would lose the array, and only there, the classes of `example_pb2` are amended in place.
 """
 
 from collections.abc import Iterable, Iterator, MutableSequence
@@ -10,6 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import Message
 
 from .. import example_pb2
 
@@ -29,6 +33,36 @@ def _flat(values: Any) -> Any:
 def _flat_fields(fields: dict[str, Any]) -> dict[str, Any]:
     """A dict may stand for a message, at any depth."""
     return {name: _flat_fields(value) if isinstance(value, dict) else _flat(value) for name, value in fields.items()}
+
+
+class _StandIn(type):
+    """The type of a class that answers for the class of the same name in `example_pb2`."""
+
+    def __call__(cls, **fields: Any) -> Any:
+        return _real(cls)(**_flat_fields(fields))
+
+    def __getattribute__(cls, name: str) -> Any:
+        return super().__getattribute__(name) if name.startswith("__") else getattr(_real(cls), name)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, _real(cls))
+
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return cls == subclass
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is _real(cls)
+
+    def __hash__(cls) -> int:
+        return hash(_real(cls))
+
+
+def _real(stand_in: type) -> Any:
+    return getattr(example_pb2, stand_in.__name__)
+
+
+def stand_in(name: str) -> Any:
+    return _StandIn(name, (Message,), {"__module__": "lighttfr.compat.train"})
 
 
 def _flatten_on_init(message: Any) -> None:
@@ -94,9 +128,10 @@ def _extend_drops_arrays() -> bool:
     return False
 
 
-def amend_messages() -> None:
+def amend_if_arrays_are_lost() -> None:
+    if not _extend_drops_arrays():
+        return
     for name in example_pb2.DESCRIPTOR.message_types_by_name:
         _flatten_on_init(getattr(example_pb2, name))
-    if _extend_drops_arrays():
-        for message in (example_pb2.BytesList, example_pb2.FloatList, example_pb2.Int64List):
-            _flatten_on_extend(message)
+    for message in (example_pb2.BytesList, example_pb2.FloatList, example_pb2.Int64List):
+        _flatten_on_extend(message)

@@ -7,8 +7,10 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from .._wire.reference import message_of_bits
+from ._elements import row_of
+from ._ragged_feature import RaggedFeature, parse_ragged
 from ._specs import parse_features, parse_steps
-from ._tensors import SparseTensor, Tensor, array_of
+from ._tensors import Tensor, array_of
 from .errors import InvalidArgumentError
 
 
@@ -22,7 +24,7 @@ def parse_example(
     if payloads.ndim > 1:
         raise InvalidArgumentError(f"expected one string or a vector of them; got the shape {payloads.shape}")
     batch = _parse_batch([_message("Example", payload).features.feature for payload in payloads.flat], features)
-    return batch if payloads.ndim else _only_row(batch)
+    return batch if payloads.ndim else dict(row_of(batch, 0))
 
 
 def parse_single_example(
@@ -43,11 +45,19 @@ def parse_single_sequence_example(
     if not (context_features or sequence_features):
         raise ValueError("`context_features` and `sequence_features` are both empty; name at least one feature")
     message = _message("SequenceExample", _one_string(serialized).numpy())
-    context, stored_lists, lists = message.context.feature, message.feature_lists.feature_list, {}
+    context, stored_lists = message.context.feature, message.feature_lists.feature_list
+
+    def steps_of(key: str) -> list[Any]:
+        return list(stored_lists[key].feature) if key in stored_lists else []
+
+    lists: dict[str, Any] = {}
     for key, spec in sorted((sequence_features or {}).items()):
         with _naming(key):
-            lists[key] = parse_steps(spec, list(stored_lists[key].feature) if key in stored_lists else None)
-    return _only_row(_parse_batch([context], context_features or {}, in_context=True)), lists
+            if isinstance(spec, RaggedFeature):
+                lists[key] = parse_ragged(spec, key, steps_of)
+            else:
+                lists[key] = parse_steps(spec, steps_of(key) if key in stored_lists else None)
+    return row_of(_parse_batch([context], context_features or {}, in_context=True), 0), lists
 
 
 def _one_string(serialized: Any) -> Tensor:
@@ -65,18 +75,17 @@ def _message(kind: str, payload: bytes) -> Any:
 
 
 def _parse_batch(examples: list[Any], specs: Mapping[str, Any], in_context: bool = False) -> dict[str, Any]:
-    batch = {}
+    def features_named(key: str) -> list[Any]:
+        return [example.get(key) for example in examples]
+
+    batch: dict[str, Any] = {}
     for key, spec in sorted(specs.items()):
         with _naming(key):
-            batch[key] = parse_features(spec, [example.get(key) for example in examples], in_context)
+            if isinstance(spec, RaggedFeature):
+                batch[key] = parse_ragged(spec, key, features_named)
+            else:
+                batch[key] = parse_features(spec, features_named(key), in_context)
     return batch
-
-
-def _only_row(batch: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: x[0] if isinstance(x, Tensor) else SparseTensor(x.indices[:, 1:], x.values, x.dense_shape[1:])
-        for key, x in batch.items()
-    }
 
 
 @contextmanager

@@ -7,22 +7,19 @@ import numpy as np
 import lighttfr
 
 from ._dtypes import as_dtype
-from ._tensors import Tensor, array_of
+from ._tensors import Tensor, array_of, one_string, string_tensor
 from .errors import InvalidArgumentError
 
 
 def serialize_tensor(tensor: Any, name: str | None = None) -> Tensor:
     """A scalar string tensor that holds this tensor's dtype, shape and values."""
-    return Tensor(np.array(lighttfr.serialize_tensor(array_of(tensor)), object))
+    return string_tensor(lighttfr.serialize_tensor(array_of(tensor)))
 
 
 def parse_tensor(serialized: Any, out_type: Any, name: str | None = None) -> Tensor:
     """The inverse of `serialize_tensor`. `out_type` must be the stored dtype."""
-    data = array_of(serialized, "string")
-    if data.ndim:
-        raise InvalidArgumentError(f"parse_tensor takes one string, not a batch of shape {data.shape}")
     try:
-        tensor = Tensor(lighttfr.parse_tensor(data.item()))
+        tensor = Tensor(lighttfr.parse_tensor(one_string(serialized, "parse_tensor")))
     except lighttfr.DecodeError as error:
         raise InvalidArgumentError(str(error)) from error
     if tensor.dtype != as_dtype(out_type):

@@ -42,7 +42,7 @@ def parse_features(spec: Any, features: list[Feature | None], in_context: bool) 
     """One feature of each example in a batch."""
     dtype = _dtype(spec)
     if isinstance(spec, VarLenFeature):
-        return _sparse(_lists(features, dtype), dtype)
+        return _sparse(lists_of(features, dtype), dtype)
     shape = _shape(spec)
     if isinstance(spec, FixedLenSequenceFeature):
         if in_context or not spec.allow_missing:
@@ -50,11 +50,11 @@ def parse_features(spec: Any, features: list[Feature | None], in_context: bool) 
                 "a FixedLenSequenceFeature is for a feature list, or for an Example with allow_missing=True"
             )
         fill = _default(spec, ())
-        return _padded(_lists(features, dtype), shape, dtype, fill)
+        return _padded(lists_of(features, dtype), shape, dtype, fill)
     if 0 in shape and not in_context:
         raise InvalidArgumentError(f"a FixedLenFeature has no size of 0; got the shape {shape}")
     default = _default(spec, shape)
-    lists = _lists(features, dtype)
+    lists = lists_of(features, dtype)
     for row, feature in enumerate(features):
         # TensorFlow takes a feature with no kind as missing from an Example, but as empty in a context.
         if feature is None or not (in_context or feature.WhichOneof("kind")):
@@ -70,19 +70,23 @@ def parse_steps(spec: Any, steps: list[Feature] | None) -> Tensor | SparseTensor
         raise ValueError("a feature list takes a FixedLenSequenceFeature or a VarLenFeature, not a FixedLenFeature")
     dtype = _dtype(spec)
     if isinstance(spec, VarLenFeature):
-        return _sparse(_lists(steps or [], dtype), dtype)
+        return _sparse(lists_of(steps or [], dtype), dtype)
     shape = _shape(spec)
     if spec.default_value is not None:
         raise ValueError("the spec of a feature list takes no default_value")
     if steps is None and not spec.allow_missing:
         raise InvalidArgumentError("this feature list is required but could not be found; pass allow_missing=True")
-    return _dense(_lists(steps or [], dtype), shape, dtype)
+    return _dense(lists_of(steps or [], dtype), shape, dtype)
 
 
 def _dtype(spec: Any) -> DType:
     if not isinstance(spec, FixedLenFeature | FixedLenSequenceFeature | VarLenFeature):
-        raise ValueError(f"expected a FixedLenFeature, FixedLenSequenceFeature or VarLenFeature; got {spec!r}")
-    dtype = as_dtype(spec.dtype)
+        raise ValueError(f"expected a spec such as FixedLenFeature, VarLenFeature or RaggedFeature; got {spec!r}")
+    return stored_dtype(spec.dtype)
+
+
+def stored_dtype(given: Any) -> DType:
+    dtype = as_dtype(given)
     if dtype.name not in _KINDS:
         raise InvalidArgumentError(f"a list holds tf.float32, tf.int64 or tf.string, not {dtype!r}")
     return dtype
@@ -103,7 +107,7 @@ def _default(spec: FixedLenFeature | FixedLenSequenceFeature, shape: tuple[int, 
     return values
 
 
-def _lists(features: Sequence[Feature | None], dtype: DType) -> list[NDArray[Any]]:
+def lists_of(features: Sequence[Feature | None], dtype: DType) -> list[NDArray[Any]]:
     """The values of each feature. One that is missing or has no kind has none."""
     lists = []
     for feature in features:

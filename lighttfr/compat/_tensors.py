@@ -25,6 +25,10 @@ class TensorShape(tuple[int, ...]):
     def as_list(self) -> list[int]:
         return list(self)
 
+    def __getitem__(self, index: Any) -> Any:
+        sizes = super().__getitem__(index)
+        return TensorShape(sizes) if isinstance(index, slice) else sizes
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, list | tuple) and tuple(self) == tuple(other)
 
@@ -51,6 +55,13 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     @property
     def ndim(self) -> int:
         return self._array.ndim
+
+    def get_shape(self) -> TensorShape:
+        return self.shape
+
+    def set_shape(self, shape: Any) -> None:
+        """Only checks, since the shape is always known."""
+        check_shape(self, shape, ValueError)
 
     def numpy(self) -> Any:
         """A copy as an array; a scalar as a NumPy scalar or bytes."""
@@ -145,15 +156,28 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
     return value
 
 
-def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
-    """The same values in another shape, in which one size may be -1."""
-    array, sizes = array_of(tensor), sizes_of(shape)
-    try:
-        if min(sizes, default=0) < -1:
-            raise ValueError(f"only -1 may be negative in the shape {sizes}")
-        return Tensor(array.reshape(sizes))
-    except ValueError as error:
-        raise InvalidArgumentError(str(error)) from None
+def string_tensor(data: bytes) -> Tensor:
+    return Tensor(np.array(data, object))
+
+
+def one_string(value: Any, taker: str) -> bytes:
+    """The bytes of a scalar string tensor, or of what converts to one."""
+    # Converting would copy a whole image several times.
+    if isinstance(value, bytes):
+        return bytes(value)
+    strings = array_of(value, "string")
+    if strings.ndim:
+        raise InvalidArgumentError(f"{taker} takes one string, not a batch of shape {strings.shape}")
+    return bytes(strings.item())
+
+
+def check_shape(tensor: Tensor, shape: Any, error: type[Exception]) -> None:
+    """None stands for any size, or any shape."""
+    if shape is None:
+        return
+    sizes = list(shape) if np.iterable(shape) else [shape]
+    if len(sizes) != tensor.ndim or any(a is not None and a != b for a, b in zip(sizes, tensor.shape, strict=True)):
+        raise error(f"expected the shape {tuple(sizes)}; got {tensor.shape}")
 
 
 def to_dense(

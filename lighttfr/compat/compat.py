@@ -1,8 +1,10 @@
-"""`tf.compat`: the way to TensorFlow 1's names, and the text helpers that converters use for a BytesList."""
+"""`tf.compat`: the way to each version's names, and the text helpers that converters use for a BytesList."""
 
-from . import _scope, v1
+import os
 
-__all__ = ["as_bytes", "as_str", "as_text", "v1"]
+from . import _scope, v1, v2
+
+__all__ = ["as_bytes", "as_str", "as_str_any", "as_text", "path_to_str", "v1", "v2"]
 __getattr__ = _scope.refuser("tf.compat")
 
 
@@ -17,3 +19,12 @@ def as_text(bytes_or_text: bytes | str, encoding: str = "utf-8") -> str:
 
 
 as_str = as_text
+
+
+def as_str_any(value: object, encoding: str = "utf-8") -> str:
+    return as_text(value, encoding) if isinstance(value, bytes) else str(value)
+
+
+def path_to_str(path: object) -> object:
+    """A path object as a str, and anything else as it is."""
+    return as_str_any(os.fspath(path)) if isinstance(path, os.PathLike) else path

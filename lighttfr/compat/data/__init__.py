@@ -1,0 +1,24 @@
+"""`tf.data`: datasets."""
+
+from types import SimpleNamespace as _SimpleNamespace
+
+from .. import _scope
+from .._dataset import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Dataset
+from .._file_datasets import TextLineDataset, TFRecordDataset
+from . import experimental
+
+__all__ = [
+    "AUTOTUNE",
+    "INFINITE_CARDINALITY",
+    "UNKNOWN_CARDINALITY",
+    "Dataset",
+    "Options",
+    "TFRecordDataset",
+    "TextLineDataset",
+    "experimental",
+]
+__getattr__ = _scope.refuser("tf.data")
+
+
+class Options(_SimpleNamespace):
+    """Takes settings such as `deterministic = False`. They allow another order for speed, and have no effect here."""

@@ -1,0 +1,11 @@
+"""`tf.data.experimental`: older names that scripts still use."""
+
+from .. import _scope
+from .._dataset import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
+from .._dataset import Dataset as _Dataset
+from .._file_datasets import DatasetWriter as TFRecordWriter
+
+__all__ = ["AUTOTUNE", "INFINITE_CARDINALITY", "UNKNOWN_CARDINALITY", "TFRecordWriter", "cardinality"]
+__getattr__ = _scope.refuser("tf.data.experimental")
+
+cardinality = _Dataset.cardinality
