@@ -168,6 +168,8 @@ tf.constant([1, 2]).set_shape([2, 1])
 [tf.py_function(lambda x: x.numpy() * 2, ["a"], tf.string), tf.py_function(lambda: (1, 2), [], [tf.int64, tf.float32])]
 [tf.py_function(lambda x: x, [1], [tf.int32]), tf.numpy_function(lambda x: x + 1, [np.ones(2)], [tf.float64])]
 [tf.compat.as_str_any(x) for x in (b"a", 1, "a")] + [tf.compat.path_to_str(Path("a")), tf.executing_eagerly()]
+[tf.strings.split("a//b/", "/"), tf.strings.split(" a  b "), tf.strings.split(["a b c", ""], " ", 1)]
+tf.strings.split(tf.expand_dims(tf.constant("photos/cat/1.jpg"), -1), sep="/").values[-2]
 tf.errors.NotFoundError(None, None, "gone").message
 tf.sparse.to_dense(tf.SparseTensor([[0, 1]], [5], [2, 2]), -1)
 tf.sparse.to_dense(tf.constant([1]))

@@ -30,7 +30,7 @@ list(D.range(4).flat_map(lambda n: D.range(n)))
 list(D.range(1, 4).map(lambda n: (n, tf.constant([7, 8, 9])[:n])).padded_batch(2))
 list(D.range(3).map(lambda n: {"a": tf.constant(["x", "y"])[:n]}).padded_batch(2, {"a": [3]}, "-", True))
 list(D.range(1, 3).map(lambda n: (tf.constant([7, 8])[:n], 0.5)).padded_batch(2, ([None], []), (-1, 0.0)))
-list(D.from_tensors([1, 2]).padded_batch(1, [1]))
+list(D.from_tensors([1, 2]).padded_batch(1, [3, 3]))
 [[list(d), list(d)] for seed in (0, 1, -5, 2**40) for d in [D.range(20).shuffle(7, seed)]]
 [[list(d), list(d)] for d in [D.range(20).shuffle(100, 1, reshuffle_each_iteration=False)]]
 list(D.range(9).shuffle(4, 1).repeat(3))

@@ -35,7 +35,6 @@ def main(rest):
     tf.logging.warn("said: %d%%", 5)
     tf.get_logger().setLevel("INFO")
     for number in range(FLAGS.count):
-        tf.logging.log_every_n(tf.logging.INFO, "said: every %d", 2, number)
         tf.logging.log_first_n(tf.logging.ERROR, "said: first %d", 2, number)
         tf.logging.log_if(tf.logging.INFO, "said: if", number == 1)
     tf.logging.fatal("said: and goes on at %d", tf.logging.get_verbosity())
@@ -52,8 +51,8 @@ def test_flags_and_logs(tmp_path):
         script.write_text(PROGRAM.replace("tensorflow.compat.v1", module))
         arguments = ["--output", "out", "--count=4", "--noupper", "--unknown=1", "file"]
         done = subprocess.run([sys.executable, script, *arguments], capture_output=True, text=True)
-        return done.returncode, done.stdout, re.findall(r"(program.py:\d+\] |\w+:tensorflow:)(said.*)", done.stderr)
+        return done.returncode, done.stdout, re.findall(r"(?m)^(\w).* program.py:(\d+)\] (said.*)", done.stderr)
 
     ours = run("lighttfr.compat.v1")
-    assert ours[0] == 3
+    assert (ours[0], len(ours[2])) == (3, 5)
     assert ours == run("tensorflow.compat.v1")

@@ -53,7 +53,7 @@ LOSSLESS = {
         *(f"tf.io.decode_jpeg(data, {channels}, dct_method='INTEGER_ACCURATE')" for channels in (0, 2, 3, 4)),
         *(f"tf.image.decode_jpeg(data, 0, {ratio}, dct_method='INTEGER_ACCURATE')" for ratio in (2, 3, 8)),
         "[tf.io.extract_jpeg_shape(data), tf.image.extract_jpeg_shape(data, tf.int64), tf.io.is_jpeg(data)]",
-        "[tf.shape(tf.io.decode_image(data, 1)), tf.shape(tf.io.decode_png(data))]",
+        "[tf.shape(tf.io.decode_image(data, 3)), tf.shape(tf.io.decode_png(data))]",
     ],
 )
 def test_jpeg(code, name):
@@ -83,7 +83,14 @@ def test_tensorflows_default_jpeg_decoder_is_a_few_levels_off():
     ],
 )
 def test_lossless_formats(code, name):
+    if (name, code) == ("PNG 1", "tf.io.decode_png(data, 4)"):
+        pytest.skip("TensorFlow gives these opaque pixels an alpha of 1, not 255")
     assert_alike(evaluator(code, data=LOSSLESS[name]))
+
+
+def test_16_bit_colour_is_refused_and_not_rounded():
+    with pytest.raises(compat.errors.UnimplementedError, match="16-bit"):
+        compat.io.decode_png(tf.io.encode_png(DEEP).numpy(), dtype=compat.uint16)
 
 
 EXPRESSIONS = r"""
@@ -110,6 +117,7 @@ tf.io.decode_png([deep_png])
 [tf.image.convert_image_dtype(x, to) for x in (rgb, deep) for to in (tf.uint8, tf.uint16, tf.int32, tf.float32)]
 [tf.image.convert_image_dtype(np.float32(rgb / 255), to) for to in (tf.uint8, tf.uint16, tf.float64)]
 tf.image.convert_image_dtype([-0.5, 0.5, 1.5], tf.uint8, saturate=True)
+[tf.io.decode_image(saved("WEBP", mode, lossless=True)) for mode in ("RGB", "RGBA")]
 tf.audio.encode_wav(sound, 16000)
 [list(tf.audio.decode_wav(tf.audio.encode_wav(sound, 8000), *wanted)) for wanted in ((), (1, 2), (3, 9))]
 tf.audio.decode_wav(tf.audio.encode_wav(sound, 8000).numpy()[:-2])

@@ -3,6 +3,7 @@
 import copy
 import operator
 import pickle
+import random
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ import pytest
 
 import lighttfr
 from lighttfr import compat as tf
+from lighttfr import example_pb2
 
 
 def extended(kind, values):
@@ -57,7 +59,7 @@ def test_lists_still_behave_as_protobuf_lists():
     assert isinstance(feature.int64_list, tf.train.Int64List)
 
 
-@pytest.mark.parametrize("values", [[True, 0], [np.True_, np.False_], np.array([True, False])])
+@pytest.mark.parametrize("values", [[True, 0], [np.True_, np.False_], np.array([True, False]), [tf.constant(True), 0]])
 def test_bools_are_integers(values):
     assert tf.train.Int64List(value=values).value == [1, 0]
 
@@ -120,7 +122,11 @@ def test_a_refusal_names_the_feature():
 
 
 @pytest.mark.parametrize(
-    "name", ["keras", "io.decode_jpeg", "train.Saver", "data.Dataset", "sparse.add", "compat.v2", "compat.v1.Session"]
+    "name",
+    [
+        *("keras", "function", "io.decode_csv", "io.gfile.Glob", "image.resize", "train.Saver", "sparse.add"),
+        *("data.Dataset.random", "data.experimental.save", "random.uniform", "compat.v1.Session", "compat.v2.matmul"),
+    ],
 )
 def test_other_names_say_what_is_covered(name):
     with pytest.raises(AttributeError, match=f"{name.rpartition('.')[2]} .* covers TFRecord I/O only"):
@@ -129,7 +135,7 @@ def test_other_names_say_what_is_covered(name):
 
 def test_other_dataset_methods_say_what_is_covered():
     with pytest.raises(AttributeError, match="covers TFRecord I/O only"):
-        tf.data.TFRecordDataset([]).shuffle(10)
+        tf.data.TFRecordDataset([]).window(10)
 
 
 def test_a_tensorflow_1_converter_needs_no_tensorflow_and_no_close(path):
@@ -157,3 +163,110 @@ def test_a_cell_that_runs_again_replaces_its_unclosed_file(path):
         writer.write(record)
     writer.close()
     assert list(tf.python_io.tf_record_iterator(path)) == [b"second run"]
+
+
+def test_messages_mix_with_those_of_example_pb2():
+    example = tf.train.Example(
+        features=example_pb2.Features(feature={"x": tf.train.Feature(int64_list={"value": [1]})})
+    )
+    assert type(example) is example_pb2.Example
+    assert tf.train.Example == example_pb2.Example != tf.train.Feature
+    assert isinstance(example_pb2.Example(), tf.train.Example)
+    assert not isinstance(example, tf.train.Feature)
+    assert issubclass(example_pb2.Example, tf.train.Example)
+    assert tf.train.Example.FromString(tf.train.Example.SerializeToString(example)) == example
+    assert tf.train.Example.DESCRIPTOR is example_pb2.Example.DESCRIPTOR
+    assert pickle.loads(pickle.dumps(tf.train.Example)) is tf.train.Example
+
+
+def test_importing_changes_example_pb2_only_where_protobuf_would_lose_an_array():
+    script = """
+import contextlib, numpy as np
+from lighttfr import example_pb2
+
+values, loses_arrays = example_pb2.FloatList().value, False
+with contextlib.suppress(TypeError, ValueError):
+    values.extend(np.ones((2, 2)))
+    loses_arrays = not values
+classes = [getattr(example_pb2, name) for name in example_pb2.DESCRIPTOR.message_types_by_name]
+before = [dict(vars(message)) for message in classes]
+import lighttfr.compat
+assert (before != [dict(vars(message)) for message in classes]) == loses_arrays
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "from lighttfr.compat import gfile; found = gfile.Open",
+        "from lighttfr.compat.io import gfile; found = gfile.GFile",
+        "from lighttfr.compat.io.gfile import GFile as found",
+        "from lighttfr.compat.v1 import gfile; found = gfile.FastGFile",
+        "from lighttfr.compat.v1 import *; found = io.gfile.GFile",
+        "import lighttfr.compat.v2 as tf; found = tf.compat.v1.gfile.GFile",
+        "import lighttfr.compat.v1 as tf; assert tf.__version__[0] == '2'; found = tf.compat.v2.io.gfile.GFile",
+    ],
+)
+def test_ways_to_import(statement):
+    names = {}
+    exec(statement, names)
+    assert names["found"] is tf.io.gfile.GFile
+
+
+def test_only_flags_need_absl_and_only_images_need_pillow():
+    script = """
+import sys
+sys.modules["absl"] = sys.modules["PIL"] = None
+import lighttfr.compat.v1 as tf
+
+tf.logging.info("hidden")
+tf.logging.set_verbosity(tf.logging.INFO)
+for number in range(4):
+    tf.logging.log_every_n(tf.logging.INFO, "every %d", 3, number)
+    tf.logging.log_first_n(tf.logging.WARN, "first %d", 1, number)
+for use in (lambda: tf.flags.DEFINE_string, lambda: tf.app.run(print), lambda: tf.io.decode_png(b"")):
+    try:
+        use()
+    except ImportError as error:
+        print(str(error).split()[-1])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ['"lighttfr[flags]"', '"lighttfr[flags]"', '"lighttfr[images]"']
+    assert done.stderr.splitlines() == [
+        "INFO:tensorflow:every 0",
+        "WARNING:tensorflow:first 0",
+        "INFO:tensorflow:every 3",
+    ]
+
+
+def test_a_seed_gives_tensorflows_order_on_every_platform():
+    assert list(tf.data.Dataset.range(10).shuffle(10, seed=42).as_numpy_iterator()) == [5, 9, 6, 4, 7, 1, 2, 8, 3, 0]
+
+
+def test_an_unseeded_shuffle_leaves_pythons_generator_alone():
+    state, dataset = random.getstate(), tf.data.Dataset.range(50).shuffle(50)
+    assert list(dataset.as_numpy_iterator()) != list(dataset.as_numpy_iterator())
+    assert random.getstate() == state
+
+
+def test_a_function_that_changes_its_element_does_not_change_the_next_pass():
+    dataset = tf.data.Dataset.from_tensors({"x": 1}).cache().map(lambda element: element.pop("x")).repeat(3)
+    assert list(dataset.as_numpy_iterator()) == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("partition", "numbers"),
+    [("RowSplits", [1, 3]), ("RowSplits", [0, 3, 2]), ("RowStarts", [1]), ("RowLimits", [1]), ("ValueRowIds", [1, 0])],
+)
+def test_a_partition_that_does_not_fit_is_refused(partition, numbers):
+    record = serialize(x=extended("int64_list", [7, 8]), rows=extended("int64_list", numbers))
+    spec = tf.io.RaggedFeature(tf.int64, partitions=[getattr(tf.io.RaggedFeature, partition)("rows")])
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"feature 'x': 'rows'.* does not fit its 2 values"):
+        tf.io.parse_single_example(record, {"x": spec})
+
+
+def test_16_bit_colour_is_refused_and_not_rounded():
+    pytest.importorskip("PIL")
+    with pytest.raises(tf.errors.UnimplementedError, match="16-bit"):
+        tf.io.encode_png(np.zeros((2, 2, 3), np.uint16))

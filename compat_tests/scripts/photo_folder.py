@@ -39,4 +39,6 @@ def parse(record):
 
 
 files = tf.data.Dataset.list_files("*.tfrecord", seed=2)
-results = list(tf.data.TFRecordDataset(files).map(parse, tf.data.experimental.AUTOTUNE).padded_batch(4, [None, 16, 3]).prefetch(1))
+results = list(
+    tf.data.TFRecordDataset(files).map(parse, tf.data.experimental.AUTOTUNE).padded_batch(4, [None, 16, 3]).prefetch(1)
+)

@@ -17,6 +17,7 @@ from . import (
     python_io,
     random,
     sparse,
+    strings,
     train,
 )
 from ._conversions import ensure_shape, expand_dims, reshape, shape, squeeze, stack
@@ -135,6 +136,7 @@ __all__ = [
     "squeeze",
     "stack",
     "string",
+    "strings",
     "train",
     "uint8",
     "uint16",

@@ -118,6 +118,8 @@ def encode_png(image: Any, compression: int = -1, name: str | None = None) -> Te
     _one_of(pixels.dtype, "uint8", "uint16")
     if not -1 <= compression <= 9:
         raise InvalidArgumentError(f"compression is -1 to 9; got {compression}")
+    if pixels.ndim < 3:
+        raise ValueError(f"an image has the shape (height, width, channels); got {pixels.shape}")
     if pixels.ndim > 3:
         return constant([encode_png(item, compression) for item in pixels], "string")
     if pixels.dtype == np.uint16 and pixels.shape[2:] > (1,):

@@ -16,6 +16,7 @@ import numpy as np
 from google.protobuf.message import Message
 
 from .. import example_pb2
+from ._tensors import Tensor
 
 
 def _flat(values: Any) -> Any:
@@ -25,9 +26,15 @@ def _flat(values: Any) -> Any:
         raise ValueError("a list cannot hold masked values; fill them first")
     if hasattr(values, "__array__"):
         values = np.asarray(values).reshape(-1).tolist()
-    if isinstance(values, list | tuple) and not {bool, np.bool_}.isdisjoint(map(type, values)):
-        return [int(value) if isinstance(value, bool | np.bool_) else value for value in values]
+    if isinstance(values, list | tuple) and not {bool, np.bool_, Tensor}.isdisjoint(map(type, values)):
+        return list(map(_plain, values))
     return values
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Tensor) and value.dtype == "bool":
+        value = value.numpy()
+    return int(value) if isinstance(value, bool | np.bool_) else value
 
 
 def _flat_fields(fields: dict[str, Any]) -> dict[str, Any]:

@@ -201,6 +201,8 @@ class RemotePlace:
             _copy_content(self, target)
 
     def move_to(self, target: "Place") -> None:
+        if self.is_same(target):
+            return
         if isinstance(target, RemotePlace) and self.is_folder():
             self._move_folder(target)
         else:

@@ -106,7 +106,8 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         return f"tf.Tensor({self.numpy()}, shape={self.shape}, dtype={self.dtype.name})"
 
     def __repr__(self) -> str:
-        return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={self.numpy()!r}>"
+        value = repr(self.numpy()) if self.ndim else self.numpy()
+        return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={value}>"
 
     def __getattr__(self, name: str) -> Any:
         refuse("tf.Tensor", name)

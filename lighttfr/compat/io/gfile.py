@@ -120,9 +120,7 @@ def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
 @as_tf_errors()
 def rename(src: Any, dst: Any, overwrite: bool = False) -> None:
     """Move a file or a folder."""
-    source, target = place_of(src), _target(dst, overwrite)
-    if not source.is_same(target):
-        source.move_to(target)
+    place_of(src).move_to(_target(dst, overwrite))
 
 
 def _target(name: Any, overwrite: bool) -> Place:
