@@ -33,6 +33,8 @@ G("absent/new", "w").write("a")
 G("new", "w").write(1)
 G("new", "w").write("left for the collector")
 G("new", "w").close()
+[G("new", "wb").write(np.eye(2)), G("f", "w").write(memoryview(b"a"))]
+__import__("pickle").dump(np.ones(99_999), G("new", "wb"), 5)
 G("new", "w").name
 (f := G("new", "wb"), f.write("é\n"), f.write(b"\r\n"), f.tell(), f.flush(), f.size(), f.close())[1:]
 (f := G("f", "a"), f.write(b"!"), f.tell(), f.close())[1:]

@@ -51,7 +51,7 @@ def test_flags_and_logs(tmp_path):
         script.write_text(PROGRAM.replace("tensorflow.compat.v1", module))
         arguments = ["--output", "out", "--count=4", "--noupper", "--unknown=1", "file"]
         done = subprocess.run([sys.executable, script, *arguments], capture_output=True, text=True)
-        return done.returncode, done.stdout, re.findall(r"(?m)^(\w).* program.py:(\d+)\] (said.*)", done.stderr)
+        return done.returncode, done.stdout, re.findall(r"(?m)^(\w).* program.py:(\d+)\] (.*said.*)", done.stderr)
 
     ours = run("lighttfr.compat.v1")
     assert (ours[0], len(ours[2])) == (3, 5)

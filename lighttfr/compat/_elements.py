@@ -101,7 +101,8 @@ def stack_padded(shape: Any, value: Any, *tensors: Any) -> Tensor:
             raise InvalidArgumentError(f"cannot pad the shape {tuple(largest)} to the smaller {tuple(sizes)}")
     batch = filled((len(tensors), *sizes), tensors[0].dtype, value)
     for number, tensor in enumerate(tensors):
-        batch[(number, *map(slice, tensor.shape), ...)] = array_of(tensor)
+        corner: tuple[Any, ...] = (number, *map(slice, tensor.shape), ...)
+        batch[corner] = array_of(tensor)
     return Tensor(batch)
 
 

@@ -9,7 +9,6 @@ from ._os_errors import as_tf_errors
 from ._places import LocalPlace, place_of
 from ._scope import refuse
 from ._tensors import Tensor, one_string, string_tensor
-from .compat import as_bytes
 from .errors import FailedPreconditionError, InvalidArgumentError, OutOfRangeError, PermissionDeniedError
 
 
@@ -45,9 +44,11 @@ class GFile:
     def readlines(self) -> list[Any]:
         return list(self)
 
-    def write(self, file_content: bytes | bytearray | str) -> None:
+    def write(self, file_content: Any) -> None:
+        """Add a str, bytes, or any other buffer, such as pickle gives for an array."""
+        data = file_content.encode() if isinstance(file_content, str) else file_content
         with as_tf_errors():
-            self._open_writer().write(as_bytes(file_content))
+            self._open_writer().write(data if isinstance(data, bytes) else memoryview(data).tobytes())
 
     def size(self) -> int:
         self.flush()

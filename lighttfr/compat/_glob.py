@@ -53,6 +53,8 @@ def _matches_in(folder: str, part: str) -> list[str]:
     place = place_of(folder)
     try:
         names = place.children() if place.is_folder() else []
+    except FileNotFoundError:
+        return []
     except PermissionError:
         # Such as "lost+found". A store's refusal is more likely about the credentials, and must be seen.
         if not os.path.isdir(folder):

@@ -49,7 +49,7 @@ class _ParsedOnFirstRead:
         return _absl().FLAGS(*arguments, **options)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_absl().FLAGS)
+        yield from _absl().FLAGS
 
     def __len__(self) -> int:
         return len(_absl().FLAGS)
