@@ -37,7 +37,7 @@ def main(rest):
     for number in range(FLAGS.count):
         tf.logging.log_first_n(tf.logging.ERROR, "said: first %d", 2, number)
         tf.logging.log_if(tf.logging.INFO, "said: if", number == 1)
-    tf.logging.fatal("said: and goes on at %d", tf.logging.get_verbosity())
+    tf.logging.fatal("fatal, and goes on at %d", tf.logging.get_verbosity())
     return 3
 
 
@@ -51,8 +51,9 @@ def test_flags_and_logs(tmp_path):
         script.write_text(PROGRAM.replace("tensorflow.compat.v1", module))
         arguments = ["--output", "out", "--count=4", "--noupper", "--unknown=1", "file"]
         done = subprocess.run([sys.executable, script, *arguments], capture_output=True, text=True)
-        return done.returncode, done.stdout, re.findall(r"(?m)^(\w).* program.py:(\d+)\] (.*said.*)", done.stderr)
+        assert "fatal, and goes on at 20" in done.stderr
+        return done.returncode, done.stdout, re.findall(r"(?m)^(\w).* program.py:(\d+)\] (said.*)", done.stderr)
 
     ours = run("lighttfr.compat.v1")
-    assert (ours[0], len(ours[2])) == (3, 5)
+    assert (ours[0], len(ours[2])) == (3, 4)
     assert ours == run("tensorflow.compat.v1")
