@@ -216,3 +216,38 @@ def test_shapes(scratch):
 def test_the_tensorflow_page(scratch):
     ran, skipped = run_page(ROOT / "docs/tensorflow.md")
     assert ran > 0 == skipped
+
+
+@pytest.mark.parametrize("compression", ["GZIP", "ZLIB"])
+@pytest.mark.parametrize(("level", "workers"), [(None, 2), ("fast", 1), ("fast", 2)])
+def test_files_from_several_threads_or_from_isal_are_read_whole_also_after_an_append(path, compression, level, workers):
+    rng = np.random.default_rng(0)
+    payloads = [rng.integers(0, 9, 50_000, np.uint8).tobytes() for _ in range(40)]
+    for part in (payloads[:30], payloads[30:]):
+        options = {"compression": compression.lower(), "compression_level": level, "workers": workers}
+        with lighttfr.RecordWriter(path, "a", **options) as writer:
+            for payload in part:
+                writer.write(payload)
+    assert tf_read(path, compression) == payloads
+
+
+def test_a_block_of_feature_lists_has_tensorflows_bytes(path):
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(1, 200, 60)
+    columns = {
+        "item": [rng.integers(-5, 10**6, steps) for steps in lengths],
+        "context": [rng.random((steps, 7), np.float32) for steps in lengths],
+        "frame": [[rng.bytes(128) for _ in range(steps)] for steps in lengths],
+    }
+    lighttfr.save(
+        path, columns | {"id": np.arange(60)}, schema=dict.fromkeys(columns, Field(sequence=True)), plain=True
+    )
+    for row, payload in enumerate(tf_read(path)):
+        lists = {
+            name: {"feature": [tf_feature([step] if isinstance(step, bytes) else step) for step in column[row]]}
+            for name, column in columns.items()
+        }
+        context = {"feature": {"id": tf_feature([row])}}
+        expected = tf.train.SequenceExample(context=context, feature_lists={"feature_list": lists})
+        assert payload == expected.SerializeToString(deterministic=True)
+    assert row == 59

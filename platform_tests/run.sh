@@ -21,6 +21,7 @@ done
 # Emulating Arm is slow, so it gets the tests of bytes, arrays and collectors.
 arm_tests=(tests/test_{platforms,examples,values,schema,sequences,tensor,released_files,records,paths_agree}.py)
 arm_tests+=(tests/test_{dataset,durability,shard_writer,interrupts,follow}.py)
+arm_tests+=(tests/test_{sequence_paths_agree,layouts,awkward_sources}.py)
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

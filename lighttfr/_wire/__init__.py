@@ -9,5 +9,6 @@ Its modules:
     decode           a block of records in, vectorised: `spans` opens fields, `heads` parses them, `keys` orders them,
                      `values` gathers what they hold, and `steps` does all that for feature lists
     uniform          a shortcut for `decode`, where records are equal outside their values
+    pattern          a shortcut for `reference`, where a record has the entries of an earlier one
     varint, tensor   integers, and serialized tensors
 """

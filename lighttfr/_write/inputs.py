@@ -136,7 +136,7 @@ class InputColumn:
     def estimate_bytes(self) -> Array | int:
         """About how many bytes each record has in this column: one number, if that is the same for all."""
         if isinstance(self.data, list):
-            sizes: Array | int = np.array([_total_bytes(value.data) for value in self.data], np.int64)
+            sizes: Array | int = np.array([total_bytes(value.data) for value in self.data], np.int64)
         else:
             sizes = _row_bytes(self.data.data)
         if self.rows is None or isinstance(sizes, int):
@@ -172,7 +172,7 @@ def _unstack(column: Value) -> Iterable[Any]:
     return (Value(dtype, row, sequence) for row in rows)
 
 
-def _total_bytes(data: Nested) -> int:
+def total_bytes(data: Nested) -> int:
     values = ragged.leaves(data)
     if values.dtype.hasobject:
         return values.nbytes + sum(map(len, values.flat))

@@ -35,7 +35,7 @@ from .._wire.entries import FIELD_1, FIELD_2, prefix
 from .._wire.lists import Kind
 from .._wire.tensor import START as _TENSOR_START
 from . import lists
-from .inputs import as_example, is_group
+from .inputs import as_example, is_group, total_bytes
 from .plan import FeaturePlan, WritePlanner
 
 Entries = tuple[bytes, ...]
@@ -48,7 +48,8 @@ _ARRAY = np.ndarray
 _MOST_LAYOUTS = 2048
 _MOST_PACKERS = 1 << 14
 _MOST_HEADS = 256
-_FEWEST_STEPS_TO_VECTORISE = 24
+# Vectorising saves a call for each step, and costs some more copies.
+_FEWEST_STEPS_TO_VECTORISE, _LONG_STEP = 24, 2048
 _MOST_DOUBLES_WITHOUT_NUMPY = 48
 # Put before a sort key, these order the context before the feature lists.
 _IN_CONTEXT, _IN_LISTS = b"0", b"1"
@@ -306,8 +307,8 @@ def _pack(name: str, list_name: str, plan: FeaturePlan, on_overflow: lists.OnOve
 def _pack_feature_list(
     name: str, data: Nested, plan: FeaturePlan, on_overflow: lists.OnOverflow
 ) -> tuple[bytes, bytes | None]:
-    """A feature list's entry, and the content of its `x:float64`. Many steps are encoded vectorised."""
-    if len(data) >= _FEWEST_STEPS_TO_VECTORISE:
+    """A feature list's entry, and the content of its `x:float64`. Many short steps are encoded vectorised."""
+    if len(data) >= _FEWEST_STEPS_TO_VECTORISE and total_bytes(data) < _LONG_STEP * len(data):
         one_row = ragged.unchecked(data, np.array([0, len(data)], np.int64))
         if stored := lists.store_all_steps(one_row, plan, on_overflow):
             step_lists, corrections = stored
