@@ -12,6 +12,7 @@ from typing import Any
 from .. import Reader
 from .._read.decoder import DecodedBlock
 from .._read.types import ANY_ENCODING, FeatureType, merge
+from .._records.scan import Block, OnLoss
 
 
 class TypeReader(Reader):
@@ -30,6 +31,10 @@ class TypeReader(Reader):
         if len(files) < 2 or _is_one_varying_type(list(files)):
             return {}
         return dict(sorted(files.items(), key=lambda item: -len(item[1])))
+
+    def _start_decoding_pass(self, batch_size: int = 1) -> tuple[Iterator[Block], OnLoss | None]:
+        """Small files are not joined, since a table's types must be those of one file."""
+        return self._start_pass(batch_size)
 
     def _decoded_blocks(self, *arguments: Any, **options: Any) -> Iterator[DecodedBlock]:
         for decoded in super()._decoded_blocks(*arguments, **options):
