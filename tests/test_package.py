@@ -23,7 +23,7 @@ PUBLIC = {
     "images": "convert_folder read_folder",
     "ray": "read_tfrecords write_tfrecords",
     "spark": "register",
-    "tfds": "load",
+    "tfds": "load save",
     "torch": "StreamingDataset collate",
 }
 BASE = {"_advice", "_buffers", "_bytes", "_errors", "_secrets"}
@@ -42,8 +42,8 @@ MAY_IMPORT = {
 }
 ADAPTERS = {*PUBLIC, "compat"} - {""}
 # From the bottom: the layers of MAY_IMPORT, the public classes, _convert, the command line. An adapter may call any
-# private layer. _convert uses the public classes, the layers below, and the two adapters that read its formats.
-CONVERT_MAY_IMPORT = {*lighttfr.__all__, *MAY_IMPORT, "arrow", "images"}
+# private layer. _convert uses the public classes, the layers below, and the adapters that read its formats.
+CONVERT_MAY_IMPORT = {*lighttfr.__all__, *MAY_IMPORT, "arrow", "images", "tfds"}
 
 
 def tree(name):
@@ -91,7 +91,7 @@ def test_imports_run_one_way():
             assert imported <= MAY_IMPORT[layer], path
         elif layer == "_convert":
             assert imported <= CONVERT_MAY_IMPORT, path
-        elif layer in ("arrow", "images"):
+        elif layer in ("arrow", "images", "tfds"):
             assert not imported & {"_convert", "cli"}, path
         elif layer in ADAPTERS:
             assert "cli" not in imported, path

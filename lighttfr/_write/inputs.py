@@ -73,23 +73,24 @@ def _is_structured(value: Any) -> bool:
 def _flatten(group: Any, has_parts: Callable[[Any], bool] = is_group) -> dict[str, Any]:
     """The values of a group by name, where the part `b` of `a` is "a/b"."""
     flat: dict[str, Any] = {}
-
-    def add(parts: Any, parents: tuple[Any, ...]) -> None:
-        if len(parents) > _DEEPEST_NESTING:
-            raise SchemaError(f"it is nested over {_DEEPEST_NESTING} deep, or contains itself", feature=parents[0])
-        pairs = [(name, parts[name]) for name in parts.dtype.names] if _is_structured(parts) else parts.items()
-        for key, value in pairs:
-            names = (*parents, key)
-            if has_parts(value):
-                add(value, names)
-                continue
-            name = _joined(names) if parents else key
-            if name in flat:
-                raise SchemaError("two values have this name; rename one", feature=name)
-            flat[name] = value
-
-    add(group, ())
+    _add_parts(flat, group, (), has_parts)
     return flat
+
+
+# Not a closure: one that calls itself is a cycle, and would keep each chunk of a stream until the collector runs.
+def _add_parts(flat: dict[str, Any], parts: Any, parents: tuple[Any, ...], has_parts: Callable[[Any], bool]) -> None:
+    if len(parents) > _DEEPEST_NESTING:
+        raise SchemaError(f"it is nested over {_DEEPEST_NESTING} deep, or contains itself", feature=parents[0])
+    pairs = [(name, parts[name]) for name in parts.dtype.names] if _is_structured(parts) else parts.items()
+    for key, value in pairs:
+        names = (*parents, key)
+        if has_parts(value):
+            _add_parts(flat, value, names, has_parts)
+            continue
+        name = _joined(names) if parents else key
+        if name in flat:
+            raise SchemaError("two values have this name; rename one", feature=name)
+        flat[name] = value
 
 
 def _joined(names: tuple[Any, ...]) -> str:
