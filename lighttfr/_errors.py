@@ -146,7 +146,7 @@ def list_names(names: Iterable[str], most: int = 50) -> str:
 _PACKAGES = {"PIL": "pillow", "absl": "absl-py", "fsspec": '"fsspec[http]"', "ray": '"ray[data]"'}
 
 
-def require(module: str, extra: str) -> ModuleType:
+def require(module: str) -> ModuleType:
     """Import an optional package, or say what to install."""
     try:
         return importlib.import_module(module)

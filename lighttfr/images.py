@@ -39,7 +39,7 @@ def read_folder(
     resize: `(width, height)`. Images are turned upright, scaled, and stored as JPEG if they were one, else as PNG.
         Without it the bytes of each file are kept.
     """
-    require("PIL.Image", "cli")
+    require("PIL.Image")
     if resize is not None and (len(resize) != 2 or min(resize) < 1):
         raise ValueError(f"resize is (width, height), both 1 or more; got {resize!r}")
     return _examples(_list_images(Path(folder).expanduser(), labels), resize)
@@ -113,7 +113,7 @@ def _examples(files: list[_File], resize: tuple[int, int] | None) -> Iterator[di
 
 
 def _example(file: _File, resize: tuple[int, int] | None) -> dict[str, Any]:
-    pillow = require("PIL.Image", "cli")
+    pillow = require("PIL.Image")
     data = file.path.read_bytes()
     try:
         image = pillow.open(io.BytesIO(data), formats=_FORMATS)
@@ -142,7 +142,7 @@ def _example(file: _File, resize: tuple[int, int] | None) -> dict[str, Any]:
 
 
 def _resized(image: Any, size: tuple[int, int], kind: str) -> bytes:
-    image = require("PIL.ImageOps", "cli").exif_transpose(image)
+    image = require("PIL.ImageOps").exif_transpose(image)
     if image.mode.startswith("I;16"):
         image = image.convert("I").resize(size).convert("I;16")
     elif image.mode in ("I", "F"):

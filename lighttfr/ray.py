@@ -19,7 +19,7 @@ from ._records.urls import StorageOptions, name_as_text
 from ._secrets import hide_in_path
 
 if not TYPE_CHECKING:
-    require("ray.data", "ray")
+    require("ray.data")
 
 import pyarrow as pa
 from ray.data import Dataset, Datasink, Datasource, ReadTask, read_datasource

@@ -20,7 +20,7 @@ from ._loading.stacking import stack
 if TYPE_CHECKING:
     import torch
 else:
-    torch = require("torch", "torch")
+    torch = require("torch")
 
 __all__ = ["StreamingDataset", "collate"]
 

@@ -232,7 +232,7 @@ for use in (lambda: tf.flags.DEFINE_string, lambda: tf.app.run(print), lambda: t
         print(str(error).split()[-1])
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert done.stdout.split() == ['"lighttfr[flags]"', '"lighttfr[flags]"', '"lighttfr[images]"']
+    assert done.stdout.split() == ["absl-py", "absl-py", "pillow"]
     assert done.stderr.splitlines() == [
         "INFO:tensorflow:every 0",
         "WARNING:tensorflow:first 0",

@@ -15,8 +15,8 @@ from .sources import Sources
 
 def import_records(sources: Sources, writer: Writer, features: list[str] | None, progress: Progress) -> None:
     """Write a record for each row of each file."""
-    parquet = require("pyarrow.parquet", "arrow")
-    pyarrow = require("pyarrow", "arrow")
+    parquet = require("pyarrow.parquet")
+    pyarrow = require("pyarrow")
     from ..arrow import from_arrow
 
     for path, stream in sources.files():
@@ -40,7 +40,7 @@ def export_records(
     sources: Sources, path: str, features: list[str] | None, progress: Progress, nested_lists: bool = False
 ) -> int:
     """Write a row for each record, and return their number."""
-    parquet = require("pyarrow.parquet", "arrow")
+    parquet = require("pyarrow.parquet")
     from ..arrow import to_arrow
 
     scan = Scan(sources, features, progress)

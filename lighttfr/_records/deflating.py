@@ -51,7 +51,7 @@ class Effort(NamedTuple):
 
     def library(self) -> Any:
         """zlib, or ISA-L's module with the same interface."""
-        return require("isal.isal_zlib", "isal") if self.uses_isal else zlib
+        return require("isal.isal_zlib") if self.uses_isal else zlib
 
     def new_compressor(self, history: bytes = b"") -> Any:
         """A compressor whose stream follows that of `history`, and may refer back to it."""

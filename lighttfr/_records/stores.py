@@ -298,7 +298,7 @@ def exists_error(path: str) -> FileExistsError:
 
 
 def _connect(url: str, options: dict[str, Any]) -> tuple[Any, str]:
-    core = require("fsspec.core", "fsspec")
+    core = require("fsspec.core")
     try:
         filesystem, location = core.url_to_fs(url, **options)
     except ImportError:

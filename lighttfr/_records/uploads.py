@@ -40,7 +40,7 @@ def move_object(store: Store, source: str, target: str) -> None:
 
 def _can_rename(filesystem: Any) -> bool:
     """fsspec's own `mv` copies and deletes, and takes brackets in a name for a pattern."""
-    return not filesystem.async_impl and type(filesystem).mv is not require("fsspec", "fsspec").AbstractFileSystem.mv
+    return not filesystem.async_impl and type(filesystem).mv is not require("fsspec").AbstractFileSystem.mv
 
 
 class _Upload(Output):
@@ -52,7 +52,7 @@ class _Upload(Output):
         super().__init__(stream, store.url_of(location))
         self._store, self._location, self._exclusive = store, location, mode == "x"
         # Such a file sends whole blocks only, and most stores show nothing before the last.
-        self.shows_only_on_close = isinstance(stream, require("fsspec.spec", "fsspec").AbstractBufferedFile)
+        self.shows_only_on_close = isinstance(stream, require("fsspec.spec").AbstractBufferedFile)
 
     def write(self, data: Any) -> None:
         with self._store.errors(self._location):

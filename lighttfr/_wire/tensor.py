@@ -52,7 +52,7 @@ MOST_REPEATS = 1 << 20
 
 @lru_cache(maxsize=256)
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    known = require("ml_dtypes", "bfloat16").bfloat16 if name == "bfloat16" else name
+    known = require("ml_dtypes").bfloat16 if name == "bfloat16" else name
     dtype: np.dtype[Any] = np.dtype(object if name in ("bytes", "str") else known)
     return dtype
 

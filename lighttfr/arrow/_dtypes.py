@@ -10,7 +10,7 @@ from .. import Field, SchemaError
 from .._errors import require
 from .._schema.dtypes import NON_NUMERIC_KINDS
 
-pa = require("pyarrow", "arrow")
+pa = require("pyarrow")
 
 _TIME = re.compile(r"(datetime|timedelta)64(\[([1-9][0-9]{0,8})?(Y|M|W|D|h|m|s|ms|us|ns|ps|fs|as)\])?")
 _COMPLEX = {"complex64": np.float32, "complex128": np.float64}

@@ -124,7 +124,7 @@ def _channels_last(pixels: Any) -> Any:
 
 
 def _picture(frame: Any, prefix: str) -> Picture:
-    pillow = require("PIL.Image", "cli")
+    pillow = require("PIL.Image")
     try:
         if isinstance(frame, bytes):
             image = pillow.open(io.BytesIO(frame), formats=[image_format(frame) or "PNG"])

@@ -87,4 +87,4 @@ def _shows_bars() -> bool:
 
 
 def _bar(**options: Any) -> Any:
-    return require("tqdm", "cli").tqdm(delay=1, leave=False, **options)
+    return require("tqdm").tqdm(delay=1, leave=False, **options)

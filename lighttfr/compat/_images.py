@@ -157,7 +157,7 @@ def _encode(pixels: NDArray[Any], allowed_channels: tuple[int, ...], kind: str, 
         raise InvalidArgumentError(
             f"an image has the shape (height, width, channels), with channels in {allowed_channels}; got {pixels.shape}"
         )
-    image = require("PIL.Image", "images").fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    image = require("PIL.Image").fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     encoded = io.BytesIO()
     image.save(encoded, kind, **options)
     return encoded.getvalue()
@@ -165,7 +165,7 @@ def _encode(pixels: NDArray[Any], allowed_channels: tuple[int, ...], kind: str, 
 
 @contextmanager
 def _opened(data: bytes, formats: tuple[str, ...]) -> Iterator[Any]:
-    pillow = require("PIL.Image", "images")
+    pillow = require("PIL.Image")
     try:
         with pillow.open(io.BytesIO(data), formats=formats) as image:
             yield image

@@ -13,7 +13,7 @@ __getattr__ = _scope.refuser("tf.app")
 
 def run(main: Callable[[list[str]], Any] | None = None, argv: list[str] | None = None) -> None:
     """Parse the flags, call the script's `main` with the other arguments, and exit with its result."""
-    require("absl.app", "flags").run(
+    require("absl.app").run(
         main or sys.modules["__main__"].main,
         argv,
         # Unlike absl, TensorFlow passes on a flag that it does not know.

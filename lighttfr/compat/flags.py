@@ -16,7 +16,7 @@ _OLD_KEYWORDS = {"flag_name": "name", "default_value": "default", "docstring": "
 
 
 def _absl() -> ModuleType:
-    flags = require("absl.flags", "flags")
+    flags = require("absl.flags")
     # So that --help lists a flag under the script that defines it, and not under this module.
     flags.disclaim_key_flags()
     return flags

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 from .._errors import require
 
 if not TYPE_CHECKING:
-    require("pyspark.sql.datasource", "spark")
-    require("pyarrow", "spark")
+    require("pyspark.sql.datasource")
+    require("pyarrow")
 
 from pyspark.sql.datasource import DataSource
 from pyspark.sql.types import StructType

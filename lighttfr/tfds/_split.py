@@ -45,7 +45,7 @@ class Split(Dataset):
             indexes = index
         else:
             indexes = [name_file(name, folder.storage_options) for name in _one_for_each(index, len(files))]
-        self._name = f"{hide_in_path(folder.path)!r}, {split!r}"
+        self._folder_name, self._split = hide_in_path(folder.path), split
         self._storage_options = folder.storage_options
         self._shards = LazyShards(ranges, files, indexes, limit)
         self._records = self._shards  # type: ignore[assignment]
@@ -63,7 +63,12 @@ class Split(Dataset):
 
     def __repr__(self) -> str:
         # Grain compares this between processes before it restores a checkpoint.
-        return f"Dataset({self._name}, {len(self)} records)"
+        are_whole_files = len(self._shards.ranges) == len(self.paths) and all(
+            one.is_whole for one in self._shards.ranges
+        )
+        if self.paths and are_whole_files:
+            return super().__repr__()
+        return f"Dataset({self._folder_name!r}, {self._split!r}, {len(self)} records)"
 
 
 @catalog_of.register
