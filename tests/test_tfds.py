@@ -186,7 +186,7 @@ def test_splits(numbered, split, ids):
     assert [example["id"] for example in dataset] == dataset[:]["id"].tolist() == ids
     assert [dataset[-1 - row]["id"] for row in range(len(dataset))] == ids[::-1]
     assert repr(dataset).endswith(f", {len(ids)} records)")
-    assert repr(dataset) != repr(tfds.load(folder, "train[1:2]"))
+    assert repr(dataset) != repr(tfds.load(numbered, "train[1:2]"))
 
 
 @pytest.mark.parametrize(
