@@ -17,6 +17,8 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 PADDING = 136
 # Above this mean size, one Python slice a range beats one index a byte.
 _SLICE_FROM = 48
+# Up to so many strings, that is true at any size.
+_FEW_STRINGS = 32
 _INDEX = np.dtype(np.intp)
 # In bytes. A view counts as all its items, even where they overlap.
 LARGEST_ARRAY = int(np.iinfo(_INDEX).max)
@@ -154,14 +156,18 @@ class Spans(NamedTuple):
         return [view[a:b] for a, b in zip(self.starts.tolist(), (self.starts + self.sizes).tolist(), strict=True)]
 
     def to_list(self) -> list[bytes]:
-        if len(self.sizes) > 32 and self.sizes.max() <= PADDING:
-            # NumPy makes bytes objects fastest from dtype S, which is exact unless a string ends in NUL.
-            ends_in_nul = (take(self.data, self.starts + self.sizes - 1) == 0) & (self.sizes > 0)
-            if not ends_in_nul.any():
-                rows = self.words()
-                strings: list[bytes] = rows.view(f"S{8 * rows.shape[1]}").reshape(-1).tolist()
-                return strings
-        return list(map(bytes, self.views()))
+        if len(self.sizes) <= _FEW_STRINGS or self.sizes.max() > PADDING:
+            return list(map(bytes, self.views()))
+        if size := common(self.sizes):
+            of_one_size: list[bytes] = items_at(self.data, self.starts, f"V{size}").tolist()
+            return of_one_size
+        # Dtype S takes the filling off again, but also any NUL in which a string itself ends.
+        rows = self.words()
+        strings: list[bytes] = rows.view(f"S{8 * rows.shape[1]}").reshape(-1).tolist()
+        ends_in_nul = np.flatnonzero((take(self.data, self.starts + self.sizes - 1) == 0) & (self.sizes > 0))
+        for position, view in zip(ends_in_nul.tolist(), self.select(ends_in_nul).views(), strict=True):
+            strings[position] = bytes(view)
+        return strings
 
     def join(self) -> Array:
         """The strings end to end, in a new array."""

@@ -22,6 +22,26 @@ def test_batches_of_any_size_over_blocks_and_files(size):
         assert [i for batch in batches for i in batch["id"].tolist()] == [*range(total), *range(total)][:count]
 
 
+@pytest.mark.parametrize("size", [32, 500])
+def test_batches_of_records_that_vary_in_size(path, size):
+    lengths = np.random.default_rng(0).integers(1, 1000, 5000)
+    rows = Ragged(np.arange(lengths.sum(), dtype=np.float32), np.cumsum([0, *lengths]))
+    lighttfr.save(path, {"x": rows})
+    batches = [batch["x"] for batch in Reader(path).batches(size)]
+    assert {len(batch) for batch in batches[:-1]} == {size}
+    assert_same(np.concatenate([batch.values for batch in batches]), rows.values)
+
+    path.write_bytes(path.read_bytes()[:-1])
+    before_error, _ = read_until_error(Reader(path).batches(size))
+    assert sum(len(batch["x"]) for batch in before_error) == 4999
+
+
+@pytest.mark.parametrize("sizes", [[4], [0, 1, 4, 9]])
+def test_short_strings_keep_their_trailing_nuls(sizes):
+    strings = [bytes([number % 3] * size) for number in range(60) for size in sizes]
+    assert loaded(saved({"x": strings}))["x"].tolist() == strings
+
+
 def test_batches_bounded_by_bytes():
     data = saved({"x": [b"tiny"] * 3000 + [bytes(1 << 20)] * 40})
     sizes = [len(batch["x"]) for batch in Reader(io.BytesIO(data)).batches(10**6, max_bytes=1 << 22)]

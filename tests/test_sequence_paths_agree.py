@@ -94,6 +94,26 @@ def test_one_odd_record_among_feature_lists(odd):
         check_values(payloads)
 
 
+@pytest.mark.parametrize("step", [[b"x" * 128], [0.5] * 40, [300] * 70])
+def test_long_steps_of_one_size_with_any_byte_of_a_head_changed(step):
+    usual = sequence_example({}, {"s": [step, step]})
+    assert check_lists([usual] * 8) == 8
+    second_step = len(sequence_example({}, {"s": [step]}))
+    for place in range(second_step - 2, second_step + 12):
+        for byte in (0x00, 0x0A, 0x12, 0x1A, usual[place] ^ 1):
+            check_lists([*[usual] * 7, usual[:place] + bytes([byte]) + usual[place + 1 :]])
+
+
+@pytest.mark.parametrize("sequence", [False, True])
+@pytest.mark.parametrize(
+    "lists",
+    [[[b"a"], [b"b\0"]], [["a", "é"], ["", "c"]], [[b"a"], [b"b", b"c"]], [["a"], ["b", "c"], None], [[b"a"], []]],
+)
+def test_a_column_of_lists_of_strings_is_stored_as_each_list_would_be(lists, sequence):
+    schema = {"x": Field(sequence=sequence, optional=True)}
+    assert saved({"x": lists * 8}, schema=schema) == written([{"x": value} for value in lists * 8], schema=schema)
+
+
 def random_steps(rng, count):
     dtype = [*DTYPES, "bytes", "str"][rng.integers(len(DTYPES) + 2)]
     inner = [(), (), (1,), (3,), (2, 2), (70,)][rng.integers(6)]

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._advice import worded
 from .._buffers import BufferPool
-from .._bytes import PADDING, Array, Spans
+from .._bytes import PADDING, Array, Spans, common
 from .._errors import CorruptRecordError, FileChangedError, Loss, TFRecordError, TruncatedRecordError, locate
 from . import foreign, framing
 from .background import read_ahead
@@ -31,6 +31,8 @@ _FEWEST_RECORDS = 512
 _MOST_RECORDS = 16_384
 _LARGEST_BLOCK = 4 * BLOCK_SIZE
 _LARGEST_ALIGNED_BLOCK = 2 * _LARGEST_BLOCK
+# Records of varying size are read with this share to spare, so that the last batch of a block is most likely whole.
+_MARGIN = 1 / 16
 _SMALL_FILE, _MOST_RECORDS_OF_A_SMALL_FILE = 1 << 18, 100
 
 _ADVICE = "`lighttfr repair` keeps every intact record"
@@ -187,12 +189,16 @@ class _Scanner:
         self._index = 0 if window.start == 0 else None
         # Up to here lies damage that a joint check has met, so frames are checked one by one.
         self._suspect_until = 0
+        self._has_put_off_frames = False
         self._gap: Loss | None = None
         self._gap_faults: list[TFRecordError] = []
 
     def blocks(self) -> Generator[Block, None, None]:
         window = self._window
         while window.hold(self._position, self._position + 1):
+            if self._has_put_off_frames:
+                window.hold(self._position, window.stop + 1)
+                self._has_put_off_frames = False
             fault = self._load_frame()
             if fault is None:
                 bounds = self._intact_frames()
@@ -237,11 +243,19 @@ class _Scanner:
         window = self._window
         start, stop = self._position - window.start, window.stop - window.start
         if self._position >= self._suspect_until:
-            bounds = framing.walk(window.data, start, stop)
+            bounds = self._end_with_a_batch(framing.walk(window.data, start, stop))
             if np.diff(bounds).max() - OVERHEAD <= self._limit and framing.all_intact(window.data, bounds):
                 return bounds
             self._suspect_until = window.start + int(bounds[-1])
         return framing.intact_prefix(window.data, start, stop, self._limit)
+
+    def _end_with_a_batch(self, bounds: Array) -> Array:
+        """Put off a few frames to the next block, if this one then ends after a whole batch."""
+        window, count = self._window, len(bounds) - 1
+        surplus = ((self._index or 0) + count) % self._multiple
+        is_sure_of_more = window.end is not None and window.stop < window.end
+        self._has_put_off_frames = is_sure_of_more and 0 < surplus <= count * 2 * _MARGIN
+        return bounds[:-surplus] if self._has_put_off_frames else bounds
 
     def _take(self, bounds: Array) -> Block:
         """These frames as a block. Reading goes on after them."""
@@ -251,17 +265,21 @@ class _Scanner:
             indexes = np.arange(self._index, self._index + count, dtype=np.int64)
             self._index += count
         self._position = window.start + int(bounds[-1])
-        window.block_size = self._block_size or self._next_block_size(int(bounds[-1] - bounds[0]) // count)
-        payloads = Spans(window.data, bounds[:-1] + HEADER, np.diff(bounds) - OVERHEAD)
+        frame_sizes = np.diff(bounds)
+        window.block_size = self._block_size or self._next_block_size(frame_sizes)
+        payloads = Spans(window.data, bounds[:-1] + HEADER, frame_sizes - OVERHEAD)
         return Block(payloads, self._path, bounds[:-1].astype(np.int64) + window.start, indexes)
 
-    def _next_block_size(self, mean_size: int) -> int:
+    def _next_block_size(self, frame_sizes: Array) -> int:
         """How many bytes to read next, if the records stay as large as those just read."""
+        mean_size = int(frame_sizes.sum()) // len(frame_sizes)
         records = max(BLOCK_SIZE // mean_size, _FEWEST_RECORDS)
         records = max(1, min(records, _LARGEST_BLOCK // mean_size))
         missing_to_multiple = -((self._index or 0) + records) % self._multiple
         if (records + missing_to_multiple) * mean_size <= _LARGEST_ALIGNED_BLOCK:
             records += missing_to_multiple
+        if self._multiple > 1 and not common(frame_sizes):
+            records += int(records * _MARGIN)
         return min(records * mean_size, _LARGEST_ALIGNED_BLOCK)
 
     def _not_a_tfrecord(self) -> TFRecordError:

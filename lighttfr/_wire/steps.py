@@ -47,8 +47,9 @@ def read_feature_lists(holders: WireSpans, wanted: Collection[str] | None) -> di
 def _read_one(bodies: WireSpans) -> FeatureLists | None:
     if np.array_equal(bodies.starts, bodies.ends):
         return FeatureLists(bodies.rows, np.zeros(len(bodies.rows), np.int64), None)
-    steps, counts = _split_even_steps(bodies) or bodies.split_in_order()
-    lists = _read_short_steps(steps) or _read_any_steps(steps)
+    even = _split_even_steps(bodies)
+    steps, counts = even or bodies.split_in_order()
+    lists = _read_short_steps(steps) or (even and _read_like_first(steps)) or _read_any_steps(steps)
     return None if lists is None else FeatureLists(bodies.rows, counts, lists)
 
 
@@ -92,6 +93,18 @@ def _short_heads(kind: Kind) -> Array:
     for size in range(_SHORT_HEAD_SIZE, len(heads), 4 if kind is Kind.FLOAT else 1):
         heads[size] = int.from_bytes(entries.step_head(kind, size - _SHORT_HEAD_SIZE, True), "little")
     return heads
+
+
+def _read_like_first(steps: WireSpans) -> Lists | None:
+    """A shortcut for steps of one size that are each one run: the first is parsed, and the others' heads compared."""
+    kinds, _, run_starts, is_one_run = open_features(steps.select(slice(1)).only_field(FIELD_1))
+    if not is_one_run.item():
+        return None
+    head_size = run_starts.item() - steps.starts.item(0)
+    heads = items_at(steps.data, steps.starts, f"V{head_size}").tobytes()
+    if heads != heads[:head_size] * len(steps.rows):
+        return None
+    return _read_runs(kinds.item(), WireSpans(steps.data, steps.rows, steps.starts + head_size, steps.ends))
 
 
 def _read_any_steps(steps: WireSpans) -> Lists | None:

@@ -9,11 +9,12 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from .._bytes import Array, offsets_of
+from .._bytes import Array, common, offsets_of
 from .._errors import SchemaError, TFRecordError, locate
 from .._schema import dtypes, integers, ragged
 from .._schema.dtypes import NON_NUMERIC_KINDS
@@ -149,10 +150,10 @@ class InputColumn:
 
 def stack(values: list[Value]) -> Value | None:
     """Join separate values into one array or `Ragged`. None if they are too unlike for that, or are feature lists."""
-    dtype = values[0].dtype
-    if any(value.dtype != dtype or value.sequence for value in values):
+    names, arrays, are_sequences = zip(*values, strict=True)
+    if len(set(names)) > 1 or any(are_sequences):
         return None
-    arrays = [ragged.leaves(value.data) for value in values]
+    dtype = names[0]
     shapes = {array.shape for array in arrays}
     if len(shapes) == 1:
         return Value(dtype, np.stack(arrays))
@@ -174,10 +175,11 @@ def _unstack(column: Value) -> Iterable[Any]:
 
 
 def total_bytes(data: Nested) -> int:
-    values = ragged.leaves(data)
-    if values.dtype.hasobject:
-        return values.nbytes + sum(map(len, values.flat))
-    return values.nbytes
+    if isinstance(data, Ragged):
+        return total_bytes(data.values)
+    if data.dtype.hasobject:
+        return data.nbytes + sum(map(len, data.flat))
+    return data.nbytes
 
 
 def _row_bytes(data: Nested) -> Array | int:
@@ -341,6 +343,8 @@ def _from_list(items: list[Any], is_sequence: bool) -> InputColumn:
     if types == {np.ndarray} and _have_one_numeric_dtype(items):
         dtype = dtypes.name_of(items[0].dtype)
         return InputColumn(size, rows, [Value(dtype, item) for item in items])
+    if types == {list} and (strings := _from_lists_of_strings(items)):
+        return InputColumn(size, rows, strings)
     # A masked item turns out to be missing only now.
     unmasked, values = _drop_missing(_as_values(items, rows, is_sequence))
     if any(value.sequence for value in values):
@@ -348,6 +352,21 @@ def _from_list(items: list[Any], is_sequence: bool) -> InputColumn:
     with suppress(SchemaError):
         values = promote_together(values)
     return InputColumn(size, _select(rows, unmasked), values)
+
+
+def _from_lists_of_strings(lists: list[list[Any]]) -> Value | None:
+    """Lists of bytes, or of str, converted in one call. None for any others, and if one is empty and so has no type."""
+    if not all(lists) or type(lists[0][0]) not in (bytes, str):
+        return None
+    try:
+        strings = as_value(list(chain.from_iterable(lists)))
+    except SchemaError:
+        return None
+    assert strings is not None and isinstance(strings.data, np.ndarray)
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    if common(lengths):
+        return strings._replace(data=strings.data.reshape(len(lists), -1))
+    return strings._replace(data=ragged.unchecked(strings.data, offsets_of(lengths)))
 
 
 def _as_values(items: list[Any], rows: Array | None, is_sequence: bool) -> list[Value | None]:
