@@ -44,7 +44,13 @@ class BaseWriter:
     def close(self) -> None:
         """Finish the file. Closing again does nothing, and so does closing in a forked child."""
         self._buffer.close()
-        self._finalizer.detach()
+        is_first_close = self._finalizer.detach() is not None
+        # While an exception is on its way, more records were meant to come.
+        if is_first_close and not (self._buffer.is_disowned or sys.exc_info()[0]):
+            self._review_all_records()
+
+    def _review_all_records(self) -> None:
+        """Warn of whatever shows only once all records have been written."""
 
     def __enter__(self: _Self) -> _Self:
         return self
@@ -144,13 +150,8 @@ class ExampleWriter(BaseWriter):
                 raise locate(error, path=self._buffer.path) from None
             self._buffer.write_all(encoded)
 
-    def close(self) -> None:
-        """Finish the file, and warn if the schema has a name that no record had. Closing again does nothing."""
-        # While an exception is on its way, the records that have the name may just not have come.
-        is_orderly_end = not (self.closed or self._buffer.is_disowned or sys.exc_info()[0])
-        super().close()
-        if is_orderly_end:
-            warn_of_unused_names(self._encoder.unused_names(), self._buffer.path)
+    def _review_all_records(self) -> None:
+        warn_of_unused_names(self._encoder.unused_names(), self._buffer.path)
 
 
 class Writer(ExampleWriter):
