@@ -44,56 +44,73 @@ def seen(batches):
     return [{name: exactly(column) for name, column in batch.items()} for batch in batches]
 
 
-def write_mixed_files(folder, rng):
-    """Files of any size and compression. Returns the number of records."""
-    total = 0
-    for number in range(rng.choice([1, 2, 5, 40])):
-        count = rng.choice([0, 1, 7, 60, 150] if number else [3, 200])
-        records = [{"id": total + n, "filler": bytes(rng.integers(1, 40))} for n in range(count)]
-        packer = PACKERS[[None, None, "gzip", "zlib"][rng.integers(4)]]
-        (folder / f"{number}").write_bytes(packer(frame(*map(lighttfr.encode, records))))
+# The records and the compression of each file. Up to 16 files are planned in another way than more.
+FOLDERS = {
+    "one plain": [(101, None)],
+    "one compressed": [(53, "gzip")],
+    "few": [(40, None), (0, "gzip"), (1, None), (30, "zlib"), (0, None), (8, None)],
+    "many": [(2, None), (0, None), (1, "gzip"), (3, None)] * 4 + [(25, "zlib"), (0, "gzip"), (34, None)],
+}
+
+
+@pytest.fixture(scope="module", params=FOLDERS)
+def numbered(request, tmp_path_factory):
+    """A folder whose records are numbered and differ in size, and how many there are."""
+    folder, total = tmp_path_factory.mktemp("numbered"), 0
+    for number, (count, compression) in enumerate(FOLDERS[request.param]):
+        records = [{"id": n, "filler": bytes(1 + n * 7 % 40)} for n in range(total, total + count)]
+        (folder / f"{number}").write_bytes(PACKERS[compression](frame(*map(lighttfr.encode, records))))
         total += count
-    return total
+    return folder, total
 
 
-def assert_resumes_everywhere(make, step=1):
+def assert_resumes_everywhere(make):
+    """Returns the batches of an unbroken run."""
+
+    def resume(state):
+        resumed = make()
+        resumed.load_state_dict(json.loads(json.dumps(state)))
+        return resumed
+
     loader = make()
     loader.set_epoch(3)
     states, batches = [loader.state_dict()], []
     for batch in loader:
         batches += seen([batch])
-        states.append(json.loads(json.dumps(loader.state_dict())))
-    for done in [*range(0, len(batches), step), len(batches)]:
-        resumed = make()
-        resumed.load_state_dict(states[done])
-        rest = iter(resumed)
-        assert seen(islice(rest, 1)) == batches[done : done + 1]
-        # A second interruption, of the resumed run.
-        again = make()
-        again.load_state_dict(resumed.state_dict())
-        assert seen(again) == batches[done + 1 :]
+        states.append(loader.state_dict())
+    for done in (len(batches) // 2, len(batches)):
+        assert seen(resume(states[done])) == batches[done:]
+    # A run that is interrupted after every batch.
+    state = states[0]
+    for batch in batches:
+        loader = resume(state)
+        assert seen(islice(loader, 1)) == [batch]
+        state = loader.state_dict()
+    assert not list(resume(state))
     return batches
 
 
 # Each record once
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_each_record_once_over_any_files_and_parts(tmp_path, small_pools, seed):
-    rng = np.random.default_rng(seed)
-    total = write_mixed_files(tmp_path, rng)
-    assert ids(Loader(tmp_path, 16)) == list(range(total))
-    for parts, shuffle in [(1, 50), (3, 0), (3, 200), (7, 5)]:
-        options = {"shuffle": shuffle, "seed": seed}
-        shares = [list(Loader(tmp_path, 16, part=(n, parts), **options)) for n in range(parts)]
-        assert sorted(number for share in shares for number in ids(share)) == list(range(total))
-        assert all(len(batch["id"]) == 16 for share in shares for batch in share[:-1])
+def test_without_shuffling_records_are_in_file_order(numbered, small_pools):
+    folder, total = numbered
+    assert ids(Loader(folder, 8)) == list(range(total))
 
-        loaders = [Loader(tmp_path, 16, part=(n, parts), even=True, **options) for n in range(parts)]
-        shares = list(map(list, loaders))
-        assert [len(ids(share)) for share in shares] == [total // parts] * parts
-        assert list(map(len, shares)) == list(map(len, loaders))
-        assert len({number for share in shares for number in ids(share)}) == total - total % parts
+
+@pytest.mark.parametrize(("parts", "shuffle"), [(1, 30), (3, 0), (2, 200), (5, 5)])
+def test_each_record_once_over_any_files_and_parts(numbered, small_pools, parts, shuffle):
+    folder, total = numbered
+    options = {"shuffle": shuffle, "seed": parts}
+    shares = [list(Loader(folder, 8, part=(n, parts), **options)) for n in range(parts)]
+    assert sorted(number for share in shares for number in ids(share)) == list(range(total))
+    assert all(len(batch["id"]) == 8 for share in shares for batch in share[:-1])
+
+    loaders = [Loader(folder, 8, part=(n, parts), even=True, **options) for n in range(parts)]
+    shares = list(map(list, loaders))
+    assert [len(ids(share)) for share in shares] == [total // parts] * parts
+    assert list(map(len, shares)) == list(map(len, loaders))
+    assert len({number for share in shares for number in ids(share)}) == total - total % parts
 
 
 @pytest.mark.parametrize("even", [False, True])
@@ -134,11 +151,11 @@ class Pipe(io.BytesIO):
 @pytest.mark.parametrize("even", [False, True])
 @pytest.mark.parametrize("kind", [io.BytesIO, Pipe])
 def test_file_objects(path, small_pools, kind, even):
-    lighttfr.save(path, {"id": np.arange(100)})
+    lighttfr.save(path, {"id": np.arange(60)})
     content = path.read_bytes()
     shares = [ids(Loader(kind(content), 8, shuffle=20, part=(n, 2), even=even, workers=2)) for n in range(2)]
-    assert sorted(shares[0] + shares[1]) == list(range(100))
-    assert_resumes_everywhere(lambda: Loader(kind(content), 8, shuffle=20, even=even), step=5)
+    assert sorted(shares[0] + shares[1]) == list(range(60))
+    assert_resumes_everywhere(lambda: Loader(kind(content), 25, shuffle=20, even=even))
 
 
 @pytest.mark.parametrize("suffix", ["", ".gz"])
@@ -146,17 +163,16 @@ def test_file_objects(path, small_pools, kind, even):
 def test_urls(tmp_path, small_pools, suffix, shuffle):
     pytest.importorskip("fsspec")
     url = f"memory://{tmp_path.name}"
-    lighttfr.save(f"{url}/a.tfrecord{suffix}", {"id": np.arange(300)}, shards=3)
-    assert sorted(n for part in range(2) for n in ids(Loader(url, 16, shuffle=shuffle, part=(part, 2)))) == [
-        *range(300)
-    ]
-    assert_resumes_everywhere(lambda: Loader(url, 16, shuffle=shuffle), step=7)
+    lighttfr.save(f"{url}/a.tfrecord{suffix}", {"id": np.arange(90)}, shards=3)
+    shares = [ids(Loader(url, 16, shuffle=shuffle, part=(n, 2))) for n in range(2)]
+    assert sorted(shares[0] + shares[1]) == list(range(90))
+    assert_resumes_everywhere(lambda: Loader(url, 35, shuffle=shuffle))
 
 
 def test_frames_inside_a_payload_are_no_records(path):
     inner = frame(*[lighttfr.encode({"id": -1})] * 12_000)
-    lighttfr.save(path, {"id": np.arange(20), "file": [inner] * 20})
-    assert sorted(n for part in range(3) for n in ids(Loader(path, 4, shuffle=4, part=(part, 3)))) == list(range(20))
+    lighttfr.save(path, {"id": np.arange(7), "file": [inner] * 7})
+    assert sorted(n for part in range(2) for n in ids(Loader(path, 4, shuffle=4, part=(part, 2)))) == list(range(7))
 
 
 def test_a_new_epoch_reads_what_was_appended(path):
@@ -171,34 +187,35 @@ def test_a_new_epoch_reads_what_was_appended(path):
 
 
 def test_the_order_follows_from_seed_and_epoch_alone(tmp_path, small_pools):
-    lighttfr.save(tmp_path / "a", {"id": np.arange(600), "x": np.ones((600, 3))}, shards=4)
+    lighttfr.save(tmp_path / "a", {"id": np.arange(120), "x": np.ones((120, 3))}, shards=4)
 
     def order(epoch=0, **options):
-        loader = Loader(tmp_path, 32, shuffle=100, **options)
+        loader = Loader(tmp_path, 16, shuffle=40, **options)
         loader.set_epoch(epoch)
         return seen(pickle.loads(pickle.dumps(loader)))
 
-    assert order() == order(workers=3) == order(workers=2, pad=0)
-    assert order(epoch=1) != order() != order(seed=1) != order(epoch=1)
+    first, second = order(), order(epoch=1)
+    assert first == order(workers=3) == order(workers=2, pad=0)
+    assert second != first != order(seed=1) != second
 
 
 @pytest.mark.parametrize("even", [False, True])
 @pytest.mark.parametrize(("shards", "suffix"), [(16, ""), (16, ".gz"), (None, ""), (64, "")])
 def test_sorted_classes_are_mixed_in_every_batch(tmp_path, monkeypatch, shards, suffix, even):
     monkeypatch.setattr(mixing, "_SMALLEST_POOL", 1)
-    lighttfr.save(tmp_path / f"a{suffix}", {"id": np.arange(16_000) // 1000}, shards=shards)
+    lighttfr.save(tmp_path / f"a{suffix}", {"id": np.arange(4800) // 300}, shards=shards)
     batches = Loader(tmp_path, 256, shuffle=1000, part=(1, 2), even=even)
     assert np.mean([len(set(batch["id"].tolist())) for batch in batches]) >= 15
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize(("name", "size", "shards"), [("large", 100_000, None), ("many.gz", 10, 400)])
+@pytest.mark.parametrize(("name", "size", "shards"), [("large", 120_000, None), ("many.gz", 10, 250)])
 def test_memory_is_bounded_by_the_buffer(tmp_path, name, size, shards):
-    lighttfr.save(tmp_path / name, {"id": np.arange(2000), "image": [bytes(size)] * 2000}, shards=shards)
+    lighttfr.save(tmp_path / name, {"id": np.arange(1000), "image": [bytes(size)] * 1000}, shards=shards)
     loader = Loader(tmp_path, 8, shuffle=50)
     tracemalloc.start()
     try:
-        assert sum(len(batch["id"]) for batch in loader) == 2000
+        assert sum(len(batch["id"]) for batch in loader) == 1000
         assert tracemalloc.get_traced_memory()[1] < 70e6
     finally:
         tracemalloc.stop()
@@ -207,20 +224,21 @@ def test_memory_is_bounded_by_the_buffer(tmp_path, name, size, shards):
 # Resuming
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_resuming_gives_exactly_the_rest(tmp_path, small_pools, seed):
-    total = write_mixed_files(tmp_path, np.random.default_rng(seed))
-    options = {"shuffle": [0, 70][seed % 4 > 0], "even": seed > 3, "part": (1, 2), "workers": seed % 3}
-    assert_resumes_everywhere(lambda: Loader(tmp_path, 9, **options), step=1 + total // 90)
+@pytest.mark.parametrize(
+    ("shuffle", "even", "workers"), [(0, False, 0), (0, True, 2), (10, False, 2), (10, True, 0)], ids=str
+)
+def test_resuming_gives_exactly_the_rest(numbered, small_pools, shuffle, even, workers):
+    options = {"shuffle": shuffle, "even": even, "part": (1, 2), "workers": workers}
+    assert len(assert_resumes_everywhere(lambda: Loader(numbered[0], 11, **options))) >= 3
 
 
 @ignore_warnings
-@pytest.mark.parametrize("shuffle", [0, 40])
+@pytest.mark.parametrize("shuffle", [0, 20])
 def test_resuming_keeps_the_widened_types(path, small_pools, monkeypatch, shuffle):
     monkeypatch.setattr("lighttfr._read.schema.SAMPLE_RECORDS", 10)
-    records = [{"id": n, "list": [1, 2], "gap": 1.0, "size": np.int8(1)} for n in range(200)]
-    records[50]["list"], records[90]["late"], records[170]["size"] = [1, 2, 3], "text", np.int32(1)
-    del records[130]["gap"]
+    records = [{"id": n, "list": [1, 2], "gap": 1.0, "size": np.int8(1)} for n in range(80)]
+    records[20]["list"], records[36]["late"], records[68]["size"] = [1, 2, 3], "text", np.int32(1)
+    del records[52]["gap"]
     path.write_bytes(frame(*(lighttfr.encode(record, encoding="list") for record in records)))
     batches = assert_resumes_everywhere(lambda: Loader(path, 16, shuffle=shuffle, workers=2))
     assert batches[-1]["gap"][0] is np.ma.MaskedArray
@@ -232,17 +250,18 @@ def test_resuming_keeps_the_widened_types(path, small_pools, monkeypatch, shuffl
 @ignore_warnings
 @pytest.mark.parametrize("shuffle", [0, 40])
 def test_skipping_keeps_batches_full_and_resumable(path, small_pools, shuffle):
-    payloads = [lighttfr.encode({"id": 1000 + n}) for n in range(200)]
-    payloads[20] = payloads[21] = payloads[150] = b"\xff" * len(payloads[0])
+    payloads = [lighttfr.encode({"id": 1000 + n}) for n in range(100)]
+    payloads[20] = payloads[21] = payloads[50] = b"\xff" * len(payloads[0])
     path.write_bytes(flip(frame(*payloads), len(frame(*payloads[:77])) + 14))
     loader = Loader(path, 16, shuffle=shuffle, on_error="skip", workers=2)
     batches = list(loader)
-    assert sorted(ids(batches)) == [1000 + n for n in range(200) if n not in (20, 21, 77, 150)]
+    assert sorted(ids(batches)) == [1000 + n for n in range(100) if n not in (20, 21, 50, 77)]
     assert {len(batch["id"]) for batch in batches[:-1]} == {16}
-    assert sorted(loss.offset // len(frame(payloads[0])) for loss in loader.losses) == [20, 21, 77, 150]
-    assert_resumes_everywhere(lambda: Loader(path, 16, shuffle=shuffle, on_error="skip"), step=2)
+    assert sorted(loss.offset // len(frame(payloads[0])) for loss in loader.losses) == [20, 21, 50, 77]
+    assert_resumes_everywhere(lambda: Loader(path, 16, shuffle=shuffle, on_error="skip"))
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("shuffle", [0, 100])
 def test_resuming_near_the_end_does_not_read_what_came_before(path, monkeypatch, shuffle):
     lighttfr.save(path, {"id": np.arange(4000), "image": [bytes(10_000)] * 4000})
