@@ -10,7 +10,7 @@ import copy
 import math
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial, singledispatch
 from typing import Any, NamedTuple
 
@@ -20,8 +20,8 @@ from ._loading.catalog import Catalog, CountedCatalog, SizedCatalog
 from ._loading.epoch import Batch, Epoch
 from ._loading.mixing import Mixer
 from ._loading.padding import Padding
-from ._loading.plan import Plan, Share
-from ._loading.position import Position, whole_number
+from ._loading.plan import WHOLE, Plan, Share
+from ._loading.position import START, Position, whole_number
 from ._read.schema import SAMPLE_RECORDS, SchemaTracker
 from ._reader import Reader
 from ._records.background import check_workers, map_ahead
@@ -29,11 +29,8 @@ from ._records.forks import only_in_this_process
 from ._records.scan import Block, ignore
 from ._records.sources import Source
 
-Columns = dict[str, Any]
-
 # Raise this whenever a change gives the same options another order, so that older states are refused.
 _STATE_VERSION = 1
-_ONLY = Share(0, 1)
 
 
 @singledispatch
@@ -60,6 +57,9 @@ class Loader:
     The other options are those of `Reader`, or with `even` those of `Dataset`.
     """
 
+    # For the columns that `pad` has no fill value for. None leaves them as they are.
+    _default_fill: Any = None
+
     def __init__(
         self,
         source: Source | Dataset,
@@ -72,7 +72,7 @@ class Loader:
         drop_last: bool = False,
         pad: Any = None,
         pad_to: Mapping[str, int] | None = None,
-        transform: Callable[[Columns], Any] | None = None,
+        transform: Callable[[dict[str, Any]], Any] | None = None,
         workers: int = 0,
         **options: Any,
     ) -> None:
@@ -83,7 +83,7 @@ class Loader:
         batch_size = whole_number("batch_size", batch_size, least=1)
         shuffle, seed, share = whole_number("shuffle", shuffle), whole_number("seed", seed), _share_of(part)
         self._drop_last = bool(drop_last)
-        self._padding = Padding(pad, pad_to)
+        self._padding = Padding(pad, pad_to, self._default_fill)
         self._transform = transform
         self._threads = check_workers(workers)
 
@@ -136,14 +136,17 @@ class Loader:
 
     def __iter__(self) -> Iterator[Any]:
         # As in a Reader, parts keep to the version that they were cut from.
-        if self._plan.part == _ONLY:
+        if self._plan.part == WHOLE:
             self._refresh()
-        return self._batches(_ONLY)
+        return self._batches(WHOLE)
 
     def _refresh(self) -> None:
         """Take up files that have grown or been replaced, unless a loaded state holds them as they were."""
-        if not self._progress.is_to_be_resumed and (catalog := self._plan.catalog.current()) is not self._plan.catalog:
-            self._plan = replace(self._plan, catalog=catalog)
+        reader = self._source.reader
+        if reader and not self._progress.is_to_be_resumed and self._plan.catalog.is_out_of_date():
+            # The schema is sampled anew too, so that a loader which is made later takes this one's states.
+            self._source = _open_sized(reader)
+            self._plan = replace(self._plan, catalog=self._source.catalog)
             self._identity = self._identify()
 
     def _batches(self, worker: Share) -> Iterator[Any]:
@@ -154,15 +157,17 @@ class Loader:
         return only_in_this_process(self._progress.follow(results, batches))
 
     def _examples(self, worker: Share) -> Iterator[Any]:
-        """The same as single examples, which are neither padded nor transformed."""
-        examples = self._begin(worker).examples()
-        return only_in_this_process(self._progress.follow(examples, examples))
+        """The same as single examples, which are not padded."""
+        examples = results = self._begin(worker).examples()
+        if self._transform:
+            results = ((self._transformed(example), position) for example, position in examples)
+        return only_in_this_process(self._progress.follow(results, examples))
 
     def _begin(self, worker: Share) -> Epoch:
         """Start an iteration: where a loaded state says, and otherwise at the beginning of the epoch."""
         before = self._progress
-        start = before.position if before.is_to_be_resumed else Position()
-        if start != Position() and before.worker != worker:
+        start = before.position if before.is_to_be_resumed else START
+        if start != START and before.worker != worker:
             raise ValueError(
                 f"this state is of worker {before.worker.number} of {before.worker.total}, and cannot be resumed by "
                 f"worker {worker.number} of {worker.total}; keep the DataLoader's num_workers as it was"
@@ -177,7 +182,14 @@ class Loader:
         columns = batch.columns
         if self._padding:
             columns = self._padding.apply(columns, batch.str_names)
-        return self._transform(columns) if self._transform else columns, batch.position
+        return self._transformed(columns), batch.position
+
+    def _transformed(self, values: dict[str, Any]) -> Any:
+        try:
+            return self._transform(values) if self._transform else values
+        except StopIteration as error:
+            # That would pass for the end of the epoch.
+            raise RuntimeError("transform raised StopIteration") from error
 
     def _identify(self) -> dict[str, Any]:
         """All that a state has to agree in."""
@@ -198,16 +210,14 @@ class Loader:
         }
 
 
+@dataclass
 class _Progress:
     """How far one iteration has come. One that `is_to_be_resumed` was loaded, and no iteration has taken it up yet."""
 
-    def __init__(
-        self, epoch: int, worker: Share = _ONLY, *, position: Position | None = None, is_to_be_resumed: bool = False
-    ) -> None:
-        self.epoch = epoch
-        self.worker = worker
-        self.position = position or Position()
-        self.is_to_be_resumed = is_to_be_resumed
+    epoch: int
+    worker: Share = WHOLE
+    position: Position = START
+    is_to_be_resumed: bool = False
 
     def follow(
         self, results: Generator[tuple[Any, Position], None, None], source: Generator[Any, None, None]
@@ -233,6 +243,8 @@ def _open(source: Source | Dataset, even: bool, options: dict[str, Any]) -> _Ope
         if options:
             raise TypeError(f"a Dataset brings its own options, so give {', '.join(options)} to it, not to the loader")
         return _open_counted(source)
+    if isinstance(source, Reader):
+        raise TypeError("give the loader the Reader's source and options, not the Reader")
     if not even:
         return _open_sized(Reader(source, **options))
     if options.pop("on_error", "raise") != "raise":
@@ -262,7 +274,7 @@ def _open_sized(reader: Reader) -> _OpenedSource:
 
 def _share_of(part: tuple[int, int] | None) -> Share:
     if part is None:
-        return _ONLY
+        return WHOLE
     if not isinstance(part, tuple | list) or len(part) != 2 or not 0 <= part[0] < part[1]:
         raise ValueError(f"part must be (i, n) with 0 <= i < n; got {part!r}")
     return Share(*(whole_number("each number of part", number) for number in part))

@@ -3,6 +3,7 @@
 `StreamingDataset` is a `Loader` that knows its rank and its DataLoader worker, and hands out tensors.
 """
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -14,7 +15,8 @@ from . import Loader, Ragged
 from ._bytes import Array
 from ._errors import require
 from ._loading.padding import Padding
-from ._loading.plan import Share
+from ._loading.plan import WHOLE, Share
+from ._loading.position import START
 from ._loading.stacking import stack
 
 if TYPE_CHECKING:
@@ -27,6 +29,14 @@ __all__ = ["StreamingDataset", "collate"]
 _NEVER_SET = -1
 # Up to this many bytes, copying a column costs less than sending it from a worker on its own.
 _LARGEST_PACKED = 1 << 18
+# Which process knows the position in the epoch. `_LOADED` is one that is no worker, and has yet to resume from it.
+_ANY, _WORKERS, _LOADED = range(3)
+
+
+class _PaddingLoader(Loader):
+    """Tensors cannot be ragged or masked, so every such column gets a fill value."""
+
+    _default_fill = 0
 
 
 class StreamingDataset(torch.utils.data.IterableDataset[Any]):
@@ -63,11 +73,10 @@ class StreamingDataset(torch.utils.data.IterableDataset[Any]):
         if "part" in options:
             raise ValueError("a StreamingDataset takes its part from rank and world_size")
         self._is_batched = batch_size is not None
-        self._transform = transform
-        self._loader = Loader(
+        self._loader = _PaddingLoader(
             source,
             1 if batch_size is None else batch_size,
-            shuffle=int(shuffle) if isinstance(shuffle, float) else shuffle,
+            shuffle=_int_if_float(shuffle),
             seed=seed,
             part=_rank_among_all(rank, world_size),
             even=even,
@@ -76,21 +85,19 @@ class StreamingDataset(torch.utils.data.IterableDataset[Any]):
             transform=transform,
             **options,
         )
-        if self._is_batched:
-            self._loader._padding.pad_all()
-        # In shared memory, so that persistent workers see the epoch change, and this process sees workers read.
+        # In shared memory, so that persistent workers see the epoch change, and no process goes by a stale position.
         self._epoch = torch.tensor(_NEVER_SET).share_memory_()  # type: ignore[no-untyped-call]
-        self._is_read_by_workers = torch.tensor(False).share_memory_()  # type: ignore[no-untyped-call]
+        self._position_holder = torch.tensor(_ANY).share_memory_()  # type: ignore[no-untyped-call]
 
     def set_epoch(self, epoch: int) -> None:
         """Call this before each epoch, on every rank, to get another order."""
-        self._loader.set_epoch(epoch)
-        self._epoch.fill_(epoch)
-        self._is_read_by_workers.fill_(False)
+        self._loader.set_epoch(_int_if_float(epoch))
+        self._epoch.fill_(self._loader._progress.epoch)
+        self._note_position_holder()
 
     def state_dict(self) -> dict[str, Any]:
         """The state of this process's iteration. torchdata's `StatefulDataLoader` collects one from each worker."""
-        if torch.utils.data.get_worker_info() is None and self._is_read_by_workers:
+        if torch.utils.data.get_worker_info() is None and self._position_holder == _WORKERS:
             raise RuntimeError(
                 "only the DataLoader's workers know how far they have read; "
                 "use torchdata's StatefulDataLoader, and save its state_dict()"
@@ -100,7 +107,7 @@ class StreamingDataset(torch.utils.data.IterableDataset[Any]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next iteration give what was still to come, in the state's epoch."""
         self._loader.load_state_dict(state)
-        self._is_read_by_workers.fill_(torch.utils.data.get_worker_info() is not None)
+        self._note_position_holder()
         # A StatefulDataLoader calls this only as it starts, so after the `set_epoch` that is meant for what follows.
         if self._epoch == _NEVER_SET:
             self._epoch.fill_(state["epoch"])
@@ -111,16 +118,36 @@ class StreamingDataset(torch.utils.data.IterableDataset[Any]):
         return len(self._loader)
 
     def __iter__(self) -> Iterator[Any]:
+        try:
+            return self._start()
+        except Exception as error:
+            if torch.utils.data.get_worker_info() is None:
+                raise
+            # A persistent worker dies of an error here, but passes on one that comes in place of a batch.
+            return _raising(error)
+
+    def _start(self) -> Iterator[Any]:
         info = torch.utils.data.get_worker_info()
-        worker = Share(info.id, info.num_workers) if info else Share(0, 1)
-        self._is_read_by_workers.fill_(info is not None)
+        if info and self._position_holder == _LOADED:
+            # Persistent workers would never see that state, and others would get a new copy of it in each iteration.
+            raise ValueError(
+                "a state that was loaded into the dataset cannot be resumed by workers; keep num_workers at 0, "
+                "or use torchdata's StatefulDataLoader, and save and load its state"
+            )
+        self._position_holder.fill_(_WORKERS if info else _ANY)
+        worker = Share(info.id, info.num_workers) if info else WHOLE
         if not self._loader._progress.is_to_be_resumed:
             self._loader.set_epoch(max(0, int(self._epoch)))
         self._loader._refresh()
         if self._is_batched:
             return map(partial(_to_tensors, is_to_be_sent=info is not None), self._loader._batches(worker))
-        examples = self._loader._examples(worker)
-        return map(self._transform, examples) if self._transform else examples
+        return self._loader._examples(worker)
+
+    def _note_position_holder(self) -> None:
+        if torch.utils.data.get_worker_info():
+            self._position_holder.fill_(_WORKERS)
+        else:
+            self._position_holder.fill_(_ANY if self._loader._progress.position == START else _LOADED)
 
 
 def collate(examples: Sequence[Mapping[str, Any]], *, pad: Any = 0) -> dict[str, Any]:
@@ -129,11 +156,19 @@ def collate(examples: Sequence[Mapping[str, Any]], *, pad: Any = 0) -> dict[str,
     Features that vary in length, or that some examples lack, are padded as by `lighttfr.Loader`, and get a
     "<name>:mask". Text becomes lists, and times become int64 counts of their unit.
     """
-    padding = Padding(pad, None)
-    padding.pad_all()
-    columns = padding.apply(*stack(examples))
+    columns = Padding(pad, None, _PaddingLoader._default_fill).apply(*stack(examples))
     batch: dict[str, Any] = _to_tensors(columns, is_to_be_sent=torch.utils.data.get_worker_info() is not None)
     return batch
+
+
+def _raising(error: Exception) -> Iterator[Any]:
+    yield from ()
+    raise error
+
+
+def _int_if_float(number: Any) -> Any:
+    """Programs write a buffer's size as 1e4 or as infinity, and trainers count epochs in floats."""
+    return int(min(number, sys.maxsize)) if isinstance(number, float | np.floating) else number
 
 
 def _rank_among_all(rank: int | None, world_size: int | None) -> tuple[int, int]:

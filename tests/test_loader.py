@@ -183,6 +183,16 @@ def test_a_new_epoch_reads_what_was_appended(path):
     assert sorted(ids(loader)) == list(range(11))
 
 
+def test_a_replaced_file_is_read_as_a_new_loader_would(path):
+    lighttfr.save(path, {"id": np.arange(3), "old": np.arange(3)})
+    loader = Loader(path, 2)
+    lighttfr.save(path, {"id": np.arange(5)})
+    assert list(next(iter(loader))) == ["id"]
+    resumed = Loader(path, 2)
+    resumed.load_state_dict(loader.state_dict())
+    assert ids(resumed) == [2, 3, 4]
+
+
 # The order
 
 
@@ -363,6 +373,17 @@ def test_a_fill_value_and_a_length_for_each_name(uneven):
     assert isinstance(batch["boxes"], Ragged)
 
 
+def test_an_empty_source_takes_any_names_to_pad(path):
+    path.touch()
+    assert not list(Loader(path, 2, pad={"tokens": -1}, pad_to={"tokens": 8}))
+
+
+def test_arrays_that_vary_in_two_dimensions_cannot_be_padded(path):
+    lighttfr.save(path, [{"picture": np.ones((1, 2))}, {"picture": np.ones((2, 3))}])
+    with pytest.raises(lighttfr.SchemaError, match=r"'picture'.*first dimension varies$"):
+        list(Loader(path, 2, pad_to={"picture": 3}))
+
+
 def test_to_padded_with_a_length():
     rows = Ragged(np.arange(1, 6), [0, 3, 3, 5])
     assert rows.to_padded(9, length=2).tolist() == [[1, 2], [9, 9], [4, 5]]
@@ -398,6 +419,13 @@ def test_transform_runs_on_the_workers_and_does_not_move_the_state(path):
     assert [first for first, _ in loader] == list(range(10, 100, 10))
 
 
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_transform_cannot_end_the_epoch_silently(uneven, workers):
+    weights = iter([1.0])
+    with pytest.raises(RuntimeError, match="transform raised StopIteration"):
+        list(Loader(uneven, 1, workers=workers, transform=lambda batch: next(weights)))
+
+
 # Other sources, and mistakes
 
 
@@ -408,6 +436,8 @@ def test_a_dataset_as_the_source(tmp_path, name):
     assert (list(batch), sorted(batch["id"])) == (["id"], list(range(50)))
     with pytest.raises(TypeError, match="its own options"):
         Loader(lighttfr.Dataset(tmp_path), 8, features=["id"])
+    with pytest.raises(TypeError, match="not the Reader"):
+        Loader(lighttfr.Reader(tmp_path), 8)
 
 
 def test_an_error_names_the_record(path, monkeypatch):

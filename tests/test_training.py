@@ -1,6 +1,7 @@
 """The real PyTorch, the real torchdata and the real Grain."""
 
 import json
+import traceback
 from itertools import islice
 
 import numpy as np
@@ -76,6 +77,23 @@ def test_examples_stay_as_a_reader_gives_them(source, data):
         lighttfr.torch.StreamingDataset(source, pad=0)
 
 
+def test_floats_stand_for_whole_numbers(source, data):
+    orders = []
+    for shuffle, epoch in [(float("inf"), 1.0), (2000, 1)]:
+        stream = lighttfr.torch.StreamingDataset(source, shuffle=shuffle)
+        stream.set_epoch(epoch)
+        orders.append(ids(stream))
+    assert orders[0] == orders[1]
+
+
+def test_transform_gets_each_example(source, data):
+    factors = iter([10, 20, 30])
+    examples = iter(lighttfr.torch.StreamingDataset(source, transform=lambda example: example["id"] * next(factors)))
+    assert list(islice(examples, 3)) == [0, 20, 60]
+    with pytest.raises(RuntimeError, match="transform raised StopIteration"):
+        next(examples)
+
+
 @pytest.mark.parametrize("suffix", ["", ".gz"])
 def test_every_worker_mixes_all_classes(tmp_path, data, suffix):
     columns = {"id": np.arange(16_000) // 1000, "x": np.ones((16_000, 200), np.float32)}
@@ -137,14 +155,40 @@ def test_torchdata_goes_on_after_a_finished_epoch(source, data, workers):
     assert first != ids(resumed) == ids(loader)
 
 
-def test_a_state_that_would_repeat_records_is_refused(source, data):
+@pytest.mark.parametrize("persistent", [False, True])
+def test_a_state_that_would_repeat_or_lose_records_is_refused(source, data, persistent):
     stream = lighttfr.torch.StreamingDataset(source, shuffle=100, batch_size=50)
     next(iter(stream))
-    stream.load_state_dict(stream.state_dict())
-    with pytest.raises(ValueError, match="num_workers"):
-        list(data.DataLoader(stream, batch_size=None, num_workers=2))
+    state = stream.state_dict()
+    loader = data.DataLoader(stream, batch_size=None, num_workers=1, persistent_workers=persistent)
+    assert len(ids(loader)) == 1003
     with pytest.raises(RuntimeError, match="StatefulDataLoader"):
         stream.state_dict()
+
+    stream.load_state_dict(state)
+    stream.set_epoch(0)
+    with pytest.raises(ValueError, match="cannot be resumed by workers") as caught:
+        list(loader)
+    # Left in a cycle with the error, the DataLoader's iterator would take seconds to shut down.
+    traceback.clear_frames(caught.tb)
+    del caught
+    assert len(ids(stream)) == 953
+    assert len(ids(loader)) == 1003
+
+    stream.load_state_dict(state | {"worker": [1, 2]})
+    with pytest.raises(ValueError, match="worker 1 of 2"):
+        iter(stream)
+
+
+def test_a_state_of_a_file_that_had_grown(path, data):
+    lighttfr.save(path, {"id": np.arange(5)})
+    stream = lighttfr.torch.StreamingDataset(path, batch_size=4)
+    with lighttfr.Writer(path, "a") as writer:
+        writer.write({"id": 5})
+    next(iter(stream))
+    resumed = lighttfr.torch.StreamingDataset(path, batch_size=4)
+    resumed.load_state_dict(stream.state_dict())
+    assert ids(resumed) == [4, 5]
 
 
 @pytest.fixture

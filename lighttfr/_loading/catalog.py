@@ -61,12 +61,12 @@ class Catalog(ABC):
                 return False
         return self._can_cut[entry]
 
-    def current(self) -> "Catalog":
-        """A catalog of the files as they are now, which is this one unless they have changed and that is allowed."""
-        return self
+    def is_out_of_date(self) -> bool:
+        """Whether a new epoch should read other versions of the files. Records that were counted stay as they are."""
+        return False
 
-    @abstractmethod
-    def is_whole_file(self, stretch: Stretch) -> bool: ...
+    def is_whole_file(self, stretch: Stretch) -> bool:
+        return stretch.length == self.lengths[stretch.entry]
 
     @abstractmethod
     def bytes_in(self, stretch: Stretch) -> int:
@@ -117,11 +117,8 @@ class SizedCatalog(Catalog):
         self._large_record = large_record
         self._found: dict[tuple[int, int], int] = {}
 
-    def current(self) -> Catalog:
-        return self if self._take_stamps() == self._stamps else SizedCatalog(self._unpinned, self._large_record)
-
-    def is_whole_file(self, stretch: Stretch) -> bool:
-        return stretch.length == self.lengths[stretch.entry]
+    def is_out_of_date(self) -> bool:
+        return self._take_stamps() != self._stamps
 
     def bytes_in(self, stretch: Stretch) -> int:
         return stretch.length
@@ -157,9 +154,6 @@ class CountedCatalog(Catalog):
     def __init__(self, records: RandomAccess) -> None:
         super().__init__(list(records.files), [len(bounds) - 1 for bounds in records.bounds])
         self._records = records
-
-    def is_whole_file(self, stretch: Stretch) -> bool:
-        return stretch.length == self.lengths[stretch.entry]
 
     def bytes_in(self, stretch: Stretch) -> int:
         start, end = self._byte_range(stretch, 0)

@@ -158,12 +158,7 @@ class _LaneReader:
         self.cursor = Cursor(stretch, block.end, self.cursor.records + len(block), self.cursor.size + size)
         return block
 
-    def _read(
-        self,
-        catalog: Catalog,
-        start: Cursor,
-        scan_file: Scan,
-    ) -> Generator[tuple[int, Block], None, None]:
+    def _read(self, catalog: Catalog, start: Cursor, scan_file: Scan) -> Generator[tuple[int, Block], None, None]:
         """Each block, with the number of its stretch."""
         stretches = self._lane[start.stretch :]
         offsets = [start.offset if number == 0 else 0 for number in range(len(stretches))]

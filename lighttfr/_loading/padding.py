@@ -15,14 +15,14 @@ _MASK = ":mask"
 
 
 class Padding:
-    """The options `pad` and `pad_to`. A column that neither of them applies to stays as it is."""
+    """The options `pad` and `pad_to`. Other columns are filled with `default`, or without one stay as they are."""
 
-    def __init__(self, pad: Any, pad_to: Mapping[str, int] | None) -> None:
+    def __init__(self, pad: Any, pad_to: Mapping[str, int] | None, default: Any) -> None:
         if not isinstance(pad_to, Mapping | None):
             raise TypeError(f"pad_to has a length for each name, such as {{'tokens': 128}}; got {pad_to!r}")
         self._lengths = {name: whole_number(f"pad_to[{name!r}]", size) for name, size in (pad_to or {}).items()}
         self._fills = {name: fill for name, fill in pad.items() if fill is not None} if isinstance(pad, Mapping) else {}
-        self._fill: Any = None if isinstance(pad, Mapping) else pad
+        self._fill: Any = default if isinstance(pad, Mapping | None) else pad
         for fill in (self._fill, *self._fills.values()):
             if np.asarray(fill).ndim or callable(fill):
                 raise TypeError(f"pad is one fill value, or a dict with one for each name; got {fill!r}")
@@ -34,13 +34,9 @@ class Padding:
         fills = sorted((name, f"{fill}") for name, fill in self._fills.items())
         return f"{self._fill} {fills} {sorted(self._lengths.items())}"
 
-    def pad_all(self) -> None:
-        """Fill with 0 where there is no other fill value."""
-        if self._fill is None:
-            self._fill = 0
-
     def check_names(self, features: Collection[str]) -> None:
-        if unknown := {*self._fills, *self._lengths}.difference(features):
+        # An empty source cannot show that a name is misspelt.
+        if features and (unknown := {*self._fills, *self._lengths}.difference(features)):
             raise ValueError(f"there is no feature {list_names(unknown)} to pad; there are {list_names(features)}")
 
     def apply(self, columns: dict[str, Any], str_names: Collection[str]) -> dict[str, Any]:
@@ -53,6 +49,10 @@ class Padding:
                 continue
             if name + _MASK in columns:
                 raise SchemaError(f"its mask would replace the feature {name + _MASK!r}", feature=name)
+            if _holds_arrays(column):
+                raise SchemaError(
+                    "it cannot be padded: its dtype or more than its first dimension varies", feature=name
+                )
             try:
                 fill = _fitting(fill, column.dtype, name in str_names)
                 padded[name], padded[name + _MASK] = _pad(column, fill, self._lengths.get(name))
@@ -60,6 +60,13 @@ class Padding:
                 advice = "pad takes a dict with a fill value for each name"
                 raise SchemaError(f"it cannot be padded: {error}; {advice}", feature=name) from None
         return padded
+
+
+def _holds_arrays(column: Any) -> bool:
+    """Whether this is an object array of anything but text."""
+    if isinstance(column, Ragged) or column.dtype.kind != "O":
+        return False
+    return not all(isinstance(value, str | bytes) for value in np.asarray(column).flat)
 
 
 def _fitting(fill: Any, dtype: np.dtype[Any], is_str: bool) -> Any:
@@ -77,8 +84,6 @@ def _pad(column: Any, fill: Any, length: int | None) -> tuple[Array, Array]:
     if isinstance(column, Ragged):
         return ragged.pad(column, fill, length)
     values = np.asarray(column)
-    if values.dtype.kind == "O" and not all(isinstance(value, str | bytes) for value in values.flat):
-        raise SchemaError("its dtype or more than its first dimension varies")
     # A record has a feature or lacks it, so a mask is the same throughout a row.
     is_present: Any = ~np.ma.getmaskarray(column).any(axis=tuple(range(1, values.ndim)))
     if values.ndim == 1 and length is None:

@@ -30,6 +30,9 @@ class Share(NamedTuple):
     total: int
 
 
+WHOLE = Share(0, 1)
+
+
 @dataclass(frozen=True)
 class Plan:
     """The options that decide the order. With `even`, the catalog must be a counted one."""

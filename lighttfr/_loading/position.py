@@ -63,6 +63,9 @@ class Position(NamedTuple):
         return Position(pool, cursors, given, Widening(types, tuple(value["sometimes_missing"])))
 
 
+START = Position()
+
+
 def whole_number(name: str, value: Any, least: int = 0) -> int:
     """The value as an int, or an error that says what `name` must be."""
     message = f"{name} must be an integer of {least} or more; got {value!r}"
