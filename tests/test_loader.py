@@ -5,6 +5,7 @@ import json
 import pickle
 import threading
 import tracemalloc
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -285,6 +286,15 @@ def test_resuming_near_the_end_does_not_read_what_came_before(path, monkeypatch,
     monkeypatch.setattr(files._WatchedFile, "readinto", lambda *given: sizes.append(readinto(*given)) or sizes[-1])
     assert len(ids(resumed)) == 50
     assert 0 < sum(sizes) < path.stat().st_size / 5
+
+
+def test_resuming_where_reads_end_elsewhere_than_before(path, monkeypatch):
+    lighttfr.save(path, {"id": np.arange(400), "image": [bytes(1000)] * 400})
+    loader = Loader(path, 10)
+    assert len(ids(islice(loader, 35))) == 350
+    monkeypatch.setattr(mixing, "scan", partial(mixing.scan, block_size=10_000))
+    loader.load_state_dict(loader.state_dict())
+    assert ids(loader) == list(range(350, 400))
 
 
 def test_a_state_counts_for_one_iteration_of_its_epoch(path):
