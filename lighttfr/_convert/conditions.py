@@ -7,7 +7,9 @@ dtype decides whether it is a number, a time or a string.
 import math
 import operator
 import re
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +34,11 @@ _CONDITION = re.compile(
     rf"""(?P<value>{_QUOTED}|[^\s<>=!"'()&|]+)"""
 )
 _BOOLS = {"true": 1, "false": 0}
+# NumPy would take any number for a year, such as 20240531 or a count of seconds.
+_DATE = re.compile(r"\d{4}$|-?\d{4,}-")
+_SECONDS = {"W": 604_800, "D": 86_400, "h": 3600, "m": 60}
+_ATTOSECONDS = {unit: 1000**power for power, unit in enumerate(("as", "fs", "ps", "ns", "us", "ms", "s"))}
+_ATTOSECONDS |= {unit: seconds * _ATTOSECONDS["s"] for unit, seconds in _SECONDS.items()}
 
 
 @dataclass(frozen=True)
@@ -85,24 +92,22 @@ class Condition:
         if kind == "O":
             text = self._as_text()
             return [compare(value.encode() if isinstance(value, str) else value, text) for value in values]
-        if kind == "M":
-            return compare(values, self._as_time())
         if kind == "c":
             raise self._refusal("it is complex, and a condition compares real numbers, times and text")
-        number = self._as_number()
-        if kind not in "bium":
+        if kind in "mM" and self.value.lower() == "nat":
+            return self._test_for_nan(values)
+        number = self._as_instant() if kind == "M" else self._as_number()
+        if kind not in "biumM":
             number = _rounded(number, values.dtype)
             values = values.astype(np.float64)
-        elif kind == "m":
-            values = values.astype(np.int64)
         if isinstance(number, float) and math.isnan(number):
             return self._test_for_nan(values)
         # Python compares integers and floats exactly, where NumPy would round the large ones.
-        return [compare(value, number) for value in values.tolist()]
+        return [compare(value, number) for value in (_time_counts(values) if kind in "mM" else values.tolist())]
 
     def _test_for_nan(self, values: Any) -> Any:
         if self._is_ordering:
-            raise self._refusal("nothing is less or more than NaN; compare with == or !=")
+            raise self._refusal(f"nothing is less or more than {self.value}; compare with == or !=")
         return _COMPARISONS[self.comparison](np.isnan(values), True)
 
     @property
@@ -114,11 +119,13 @@ class Condition:
             raise self._refusal(f'it is text, in which "10" is less than "9"; to compare so, write "{self.value}"')
         return self.value.encode(errors="surrogateescape")
 
-    def _as_time(self) -> Any:
-        try:
-            return np.datetime64(self.value)
-        except ValueError:
-            raise self._refusal(f"it is a time, and {self.value!r} is not one like 2024-05-31T12:00") from None
+    def _as_instant(self) -> float:
+        if _DATE.match(self.value):
+            with suppress(ValueError), warnings.catch_warnings():
+                # NumPy warns of a time zone as it converts to UTC, which is how times are stored.
+                warnings.simplefilter("ignore")
+                return _time_counts(np.array([np.datetime64(self.value)]))[0]
+        raise self._refusal(f"it is a time, and {self.value!r} is not one like 2024-05-31T12:00")
 
     def _as_number(self) -> float:
         number = None if self.is_quoted else _BOOLS.get(self.value.lower(), _parse_number(self.value))
@@ -141,6 +148,21 @@ def _parse_number(text: str) -> float | None:
         except ValueError:
             continue
     return None
+
+
+def _time_counts(times: Any) -> list[float]:
+    """Durations as counts of their unit, instants as attoseconds since 1970, and NaT as NaN.
+
+    NumPy compares two instants in the finer of their units, where a date as near as 2263 wraps around.
+    """
+    scale = 1
+    if times.dtype.kind == "M":
+        if np.datetime_data(times.dtype)[0] not in _ATTOSECONDS:
+            times = times.astype("M8[D]")
+        unit, multiple = np.datetime_data(times.dtype)
+        scale = multiple * _ATTOSECONDS[unit]
+    ticks, are_nat = times.astype(np.int64).tolist(), np.isnat(times).tolist()
+    return [math.nan if is_nat else tick * scale for tick, is_nat in zip(ticks, are_nat, strict=True)]
 
 
 def _rounded(number: float, dtype: Any) -> float:
