@@ -127,19 +127,27 @@ def _transposed(items: list[Any] | tuple[Any, ...]) -> dict[str, Any] | None:
 def _from_frame(frame: Any) -> dict[str, Any]:
     """A DataFrame's columns. Polars's structs go through Arrow, since NumPy would drop the names of their members."""
     columns = named_columns(frame)
-    structs = [name for name, column in columns.items() if _holds_structs(getattr(column, "dtype", None))]
+    structs = []
+    for name, column in columns.items():
+        types = _polars_types(column.dtype) if _has(column, "to_physical") else set()
+        if types & {"Int128", "UInt128"}:
+            raise SchemaError("128-bit integers cannot be stored; cast them to 64 bits", feature=name)
+        if "Struct" in types:
+            structs.append(name)
     if not structs:
         return columns
     from .arrow import from_arrow
 
     members = from_arrow(frame.select(columns.pop(name) for name in structs).to_arrow())
-    for name in members.keys() & columns.keys():
-        raise SchemaError("two columns have this name; rename one", feature=name)
+    if repeated := members.keys() & columns.keys():
+        raise SchemaError("two columns have this name; rename one", feature=min(repeated))
     return columns | members
 
 
-def _holds_structs(dtype: Any) -> bool:
-    return type(dtype).__name__ == "Struct" or (hasattr(dtype, "inner") and _holds_structs(dtype.inner))
+def _polars_types(dtype: Any) -> set[str]:
+    """The names of a Polars type and of all types within it."""
+    inner = [dtype.inner] if hasattr(dtype, "inner") else [field.dtype for field in getattr(dtype, "fields", ())]
+    return {type(dtype).__name__}.union(*map(_polars_types, inner))
 
 
 def _are_in_hdf5(columns: dict[str, Any]) -> bool:
@@ -163,11 +171,12 @@ def _from_hdf5(columns: dict[str, Any]) -> Iterator[Chunk]:
 
 
 def _from_arrow(data: Any) -> Iterator[Chunk]:
-    from .arrow._from_arrow import from_arrow, has_lists_in_lists, tables_of
+    from .arrow._from_arrow import depends_on_other_rows, from_arrow, tables_of
 
     for table in tables_of(data):
         # Whether lists in lists are matrices depends on all rows, so they are not cut.
-        step = max(1, len(table)) if has_lists_in_lists(table) else _rows_a_chunk(table.nbytes, len(table))
+        is_whole = any(map(depends_on_other_rows, table.schema))
+        step = max(1, len(table)) if is_whole else _rows_a_chunk(table.nbytes, len(table))
         for start in range(0, len(table), step):
             yield Chunk(from_arrow(table.slice(start, step)))
 

@@ -1,9 +1,11 @@
 """Choosing, dropping and renaming in `convert`, and JSON that takes the schema of an existing file."""
 
+import io
 import json
 import os
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from command_line import run
 from support import DTYPES, assert_same, example, frame, random_bits, sequence_example, stored, unframe, written
 
 import lighttfr
-from lighttfr import Field, Ragged, convert, example_pb2
+from lighttfr import Field, Ragged, SchemaError, convert, example_pb2
 
 SCHEMA = {"steps": Field(sequence=True), "uneven": Field(sequence=True), "tensor": Field(encoding="tensor")}
 
@@ -153,6 +155,97 @@ def test_conditions(condition, expected):
     assert ids("out") == expected
 
 
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("time<9999-12-31", [0, 2]),
+        ("time>1500", [0, 2]),
+        ("time>=2024-06-01T02:00+02:00", [2]),
+        ("time==2024-01-01T00:00Z", [0]),
+        ("time!=NaT", [0, 2]),
+        ("month<2024-01-01T00:00:00.000000001", [0, 1]),
+        ("wait<3", [0]),
+        ("wait==nat", [1]),
+    ],
+)
+def test_conditions_on_times(condition, expected):
+    columns = {
+        "id": range(3),
+        "time": np.array(["2024-01-01", "NaT", "2024-06-01"], "M8[ns]"),
+        "month": np.array(["2024-01", "1000-01", "3000-01"], "M8[M]"),
+        "wait": np.array([1, "NaT", 5], "m8[s]"),
+    }
+    lighttfr.save("table", columns)
+    convert("table", "out", where=condition)
+    assert ids("out") == expected
+
+
+@pytest.mark.parametrize("value", ["20240531", "1700000000", "5", "31.05.2024", "2024-13-01"])
+def test_what_is_no_date_is_not_taken_for_a_year(value):
+    lighttfr.save("table", {"time": np.array(["2024-01-01"], "M8[s]")})
+    assert "is not one like 2024-05-31" in run(f"convert table out --where time>{value}", code=1)
+
+
+@pytest.fixture(params=["jsonl", "npy", "npz", "parquet"])
+def with_bad_column(request):
+    """A file with the features id, m/a and m/b, and with one named bad that cannot be stored."""
+    name = f"in.{request.param}"
+    rows = [{"id": number, "m": {"a": 10 + number, "b": 20 + number}} for number in range(2)]
+    table = np.zeros(2, [("id", "i8"), ("m", [("a", "i8"), ("b", "i8")]), ("bad", "V3")])
+    table["id"], table["m"]["a"], table["m"]["b"] = [0, 1], [10, 11], [20, 21]
+    if request.param == "jsonl":
+        Path(name).write_text(
+            "\n".join(json.dumps(row | {"bad": bad}) for row, bad in zip(rows, [1, "x"], strict=True))
+        )
+    elif request.param == "npy":
+        np.save(name, table)
+    elif request.param == "npz":
+        np.savez(name, id=table["id"], m=table["m"], bad=np.array([{}]))
+    else:
+        parquet, pyarrow = pytest.importorskip("pyarrow.parquet"), pytest.importorskip("pyarrow")
+        parquet.write_table(pyarrow.Table.from_pylist([row | {"bad": Decimal(1)} for row in rows]), name)
+    return name
+
+
+def test_what_is_left_out_of_another_format_is_not_converted(with_bad_column):
+    def converted(**options):
+        output = io.BytesIO()
+        convert(with_bad_column, output, **options)
+        return list(lighttfr.Reader(io.BytesIO(output.getvalue())))
+
+    with pytest.raises(SchemaError, match="'bad'"):
+        converted()
+    assert converted(drop=["bad", "m/b"]) == [{"id": 0, "m/a": 10}, {"id": 1, "m/a": 11}]
+    assert converted(features="m/b", where="m/a>10", rename={"m/b": "b"}) == [{"b": 21}]
+    assert converted(drop=["bad", "id", "m/a"], where="id==0") == [{"m/b": 20}]
+    assert converted(features=["id", "bad"], drop=["bad", "m/a"]) == [{"id": 0}, {"id": 1}]
+    for options in ({"drop": ["bad", "m/c"]}, {"features": "m/c"}, {"features": "id", "where": "m/c>1"}):
+        with pytest.raises(SchemaError, match=r"'m/c': no (record|line) has"):
+            converted(**options)
+    if not with_bad_column.endswith("jsonl"):
+        assert converted(features="m", where="m/a>10") == [{"m/a": 11, "m/b": 21}]
+        assert converted(drop=["m", "bad"]) == [{"id": 0}, {"id": 1}]
+
+
+def test_a_function_sees_the_imported_features_that_are_left_out():
+    Path("in.jsonl").write_text('{"id": 0, "x": 1, "none": null}\n{"id": 1, "x": 2}')
+    convert("in.jsonl", "out", features="id", where=lambda batch: batch["x"] > 1)
+    assert list(lighttfr.Reader("out")) == [{"id": 1}]
+
+
+@pytest.mark.parametrize("gap", [[], [None]])
+def test_lists_in_lists_of_parquet_are_judged_by_all_rows(monkeypatch, gap):
+    parquet, pyarrow = pytest.importorskip("pyarrow.parquet"), pytest.importorskip("pyarrow")
+    monkeypatch.setattr("lighttfr._convert.columns._MOST_BATCH_RECORDS", 2)
+    even = [[1], [2]]
+    table = pyarrow.table({"x": [even, even, [[1], [2, 3]], *gap], "matrix": [even] * 3 + gap})
+    parquet.write_table(table, "in.parquet")
+    convert("in.parquet", "out")
+    lighttfr.save("whole", table)
+    assert run("diff out whole") == ""
+    assert lighttfr.load("out")["x"][2].to_list() == [[1], [2, 3]]
+
+
 def test_a_function_sees_late_features_in_every_batch():
     lighttfr.save("late", {"id": range(9000), "x": [None] * 8998 + [0, 1]})
     convert("late", "out", where=lambda batch: batch["x"] >= 0, drop="x", n=1)
@@ -223,6 +316,7 @@ def test_like_and_lines_that_differ_from_it():
         assert "Field" not in error
 
 
+@pytest.mark.heavy
 def test_the_converters_load_on_first_use():
     script = "import sys, lighttfr; assert 'lighttfr._convert' not in sys.modules; print(lighttfr.convert.__module__)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "lighttfr"

@@ -2,7 +2,7 @@
 
 Start at `conversion.convert`, `summary.describe` or `comparison.compare`. All take their input through
 `sources.Sources`, which can be read more than once, and `convert` writes through `targets.Targets`, so that a failed
-run leaves no file. `editing` changes records on the way.
+run leaves no file. `editing` changes records on the way, and `selection` chooses what an import reads.
 
 Nothing here prints: the command line passes a `progress.Progress` as `_progress`, which is not public.
 """

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import Field, Ragged, Reader
+from .. import Field, Ragged, Reader, SchemaError, Writer
 from .._errors import WideningWarning
 from .progress import Progress
 from .sources import Sources
@@ -60,6 +60,20 @@ def rows_in(columns: Columns) -> int:
     """The number of records in a batch, or 0 if it has no features to tell by."""
     first_column = next(iter(columns.values()), ())
     return len(first_column)
+
+
+def write_rows(writer: Writer, columns: Columns, rows: int, first: int) -> None:
+    """Write a batch of `rows` records, even if it has no features. A refusal counts its record from `first`."""
+    try:
+        if columns:
+            writer.write_batch(columns)
+        else:
+            for _ in range(rows):
+                writer.write({})
+    except SchemaError as error:
+        if error.index is not None:
+            error.index += first
+        raise
 
 
 def present_rows(column: Any) -> Any:

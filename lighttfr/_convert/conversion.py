@@ -28,6 +28,7 @@ from .errors import InapplicableOptionError, OptionError
 from .formats import FILE_FORMATS, SOURCE_FORMATS, infer_source_format, infer_target_format, list_files
 from .like import Template
 from .progress import SILENT, Progress
+from .selection import Selection
 from .sources import AnyLocation, Location, Sources, as_location, as_locations, as_names, display_name
 from .targets import Targets
 
@@ -66,12 +67,15 @@ class _Input:
     locations: list[Location]
     format: str
     split_name: str | None
-    features: list[str] | None
     name: str | None
     like: list[Location] | None
     resize: tuple[int, int] | None
     labels: Mapping[str, int] | None
     storage_options: StorageOptions | None
+
+    @property
+    def display_name(self) -> str:
+        return ", ".join(map(display_name, self.locations))
 
 
 @dataclass(frozen=True)
@@ -149,9 +153,7 @@ def convert(
         limit=n,
     )
     template = None if like is None else as_locations(like)
-    input_ = _Input(
-        locations, source_format, split_name, edits.needed_features, name, template, resize, labels, storage_options
-    )
+    input_ = _Input(locations, source_format, split_name, name, template, resize, labels, storage_options)
     layout = Layout(shards, max_size, shuffle, split, seed, compression, compression_level)
     output = _Output(destination, target_format, layout, nested_lists)
     _check_options(input_, output)
@@ -215,13 +217,15 @@ def _write_drafts(input_: _Input, edits: Edits, output: _Output, targets: Target
 
     if input_.format != "tfrecord":
         template = _read_template(input_, progress)
+        selection = Selection(edits)
         edits = _left_after_import(edits, input_, template)
         draft = distribution.scratch()
         if output.format == "tfrecord" and layout.is_one_file_in_order and edits == Edits():
-            images = _import(input_, template, partial(Writer, draft, **layout.writer_options), progress)
+            images = _import(input_, selection, template, partial(Writer, draft, **layout.writer_options), progress)
             targets.assign(draft, target)
             return Conversion([WrittenFile(display_name(target), count(draft))], _classes(images, distribution))
-        images = _import(input_, template, partial(Writer, draft, compression=None), progress)
+        images = _import(input_, selection, template, partial(Writer, draft, compression=None), progress)
+        edits = replace(edits, unwanted=edits.unwanted | selection.only_tested)
         records = [draft]
 
     with _blaming_the_source(input_, records), Sources(records, input_.storage_options, input_.split_name) as sources:
@@ -244,7 +248,7 @@ def _blaming_the_source(input_: _Input, records: list[Location]) -> Iterator[Non
         yield
     except TFRecordError as error:
         if input_.format != "tfrecord" and error.path in records:
-            error.path, error.offset = ", ".join(map(display_name, input_.locations)), None
+            error.path, error.offset = input_.display_name, None
         raise
 
 
@@ -257,9 +261,9 @@ def _read_template(input_: _Input, progress: Progress) -> Template | None:
 
 def _left_after_import(edits: Edits, input_: _Input, template: Template | None) -> Edits:
     """The edits that the imported records still need."""
-    if edits.only_selects_features and input_.format != "images":
-        edits = Edits()
-    return replace(edits, unwanted_companions=template.absent_companions) if template else edits
+    if input_.format != "images":
+        edits = replace(edits, features=None, drop=[])
+    return replace(edits, unwanted=template.absent_companions) if template else edits
 
 
 def _save_edited(edited: EditedRecords, path: str, progress: Progress) -> str:
@@ -278,25 +282,30 @@ def _export(
 
 
 def _import(
-    input_: _Input, template: Template | None, open_writer: Callable[..., Writer], progress: Progress
+    input_: _Input,
+    selection: Selection,
+    template: Template | None,
+    open_writer: Callable[..., Writer],
+    progress: Progress,
 ) -> list[_Labelled]:
     """Write the sources as records. Returns the class of each record if they are images, and else an empty list."""
     if input_.format == "images":
         return _import_images(input_, open_writer, progress)
     files = list_files(input_.locations, input_.format, input_.storage_options)
     with Sources(files, input_.storage_options) as sources:
+        # These two open the writer themselves, once a first pass has found the schema.
         if input_.format == "jsonl":
-            # It opens the writer itself, once its first pass has found the schema.
-            json_lines.import_records(sources, open_writer, input_.features, template, progress)
-            return []
-        with open_writer() as writer:
-            if input_.format == "npy":
-                name = input_.name or numpy_files.default_feature_name(files[0])
-                numpy_files.import_npy(sources, writer, input_.features, name, progress)
-            elif input_.format == "npz":
-                numpy_files.import_npz(sources, writer, input_.features, progress)
-            else:
-                parquet.import_records(sources, writer, input_.features, progress)
+            json_lines.import_records(sources, open_writer, selection, template, progress)
+        elif input_.format == "parquet":
+            parquet.import_records(sources, open_writer, selection, progress)
+        else:
+            with open_writer() as writer:
+                if input_.format == "npy":
+                    name = input_.name or numpy_files.default_feature_name(files[0])
+                    numpy_files.import_npy(sources, writer, selection, name, progress)
+                else:
+                    numpy_files.import_npz(sources, writer, selection, progress)
+    selection.check_names(input_.display_name)
     return []
 
 

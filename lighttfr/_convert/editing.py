@@ -32,14 +32,17 @@ _Item = TypeVar("_Item")
 
 @dataclass(frozen=True)
 class Edits:
-    """The options of `convert` that choose records and features. `unwanted_companions` are dropped if they occur."""
+    """The options of `convert` that choose records and features.
+
+    unwanted: features and companions that are dropped if they occur, and need not.
+    """
 
     features: list[str] | None = None
     drop: list[str] = field(default_factory=list)
     rename: Mapping[str, str] = field(default_factory=dict)
     where: list[Predicate] = field(default_factory=list)
     limit: int | None = None
-    unwanted_companions: frozenset[str] = frozenset()
+    unwanted: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if self.limit is not None and self.limit < 0:
@@ -53,7 +56,8 @@ class Edits:
                 raise OptionError(f"the ending of {new!r} is reserved for companions; choose another name")
 
     def keeps(self, name: str) -> bool:
-        return name not in self.drop and (self.features is None or name in self.features)
+        is_dropped = name in self.drop or name in self.unwanted
+        return not is_dropped and (self.features is None or name in self.features)
 
     def of_stored_keys(self, keys: Mapping[str, list[str]]) -> "Edits":
         """The same edits, where each of these features is stored under several keys that start with its name."""
@@ -67,7 +71,7 @@ class Edits:
 
     @property
     def changes_features(self) -> bool:
-        return self.features is not None or bool(self.drop or self.rename or self.unwanted_companions)
+        return self.features is not None or bool(self.drop or self.rename or self.unwanted)
 
     @property
     def only_selects_features(self) -> bool:
@@ -79,13 +83,6 @@ class Edits:
         """The features that `where` looks at, or None if it has a function, which may look at any."""
         names = [test.feature for test in self.where if isinstance(test, Condition)]
         return names if len(names) == len(self.where) else None
-
-    @property
-    def needed_features(self) -> list[str] | None:
-        """The features that must be read, or None for all."""
-        if self.features is None or self.tested_features is None:
-            return None
-        return list(dict.fromkeys([*self.features, *self.drop, *self.tested_features]))
 
 
 class EditedRecords:
@@ -145,7 +142,7 @@ class EditedRecords:
                 feature_lists[key] = _key_of_list(new_names[name], context) if name in edits.rename else key
                 # A list that shared its key with a feature loses its ":steps" when that feature goes.
                 new_names[name] = name_of_feature_list(feature_lists[key], context)
-        for key in stored.companions - edits.unwanted_companions - set(edits.drop):
+        for key in stored.companions - edits.unwanted - set(edits.drop):
             owner = owner_of(key)
             if key in edits.rename:
                 features[key] = edits.rename[key]

@@ -14,6 +14,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
+from functools import cache
 from typing import IO, Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from .._schema.field import is_required
 from .json_array import ArrayReader, starts_array
 from .like import Template, from_json, map_leaves, text_to_bytes
 from .progress import Progress
+from .selection import Selection
 from .sources import Sources
 from .text import printable
 
@@ -113,7 +115,7 @@ def _numpy_to_json(value: Any) -> Any:
 def import_records(
     sources: Sources,
     open_writer: Callable[..., Writer],
-    features: list[str] | None,
+    selection: Selection,
     template: Template | None,
     progress: Progress,
 ) -> None:
@@ -121,7 +123,7 @@ def import_records(
     # For each feature, the kinds of value that it has, and the line where each first occurs.
     first_places: dict[str, dict[str, str]] = defaultdict(dict)
     has_records = False
-    for place, example in progress.track(_examples(sources, features)):
+    for place, example in progress.track(_examples(sources, selection)):
         has_records = True
         for name, value in example.items():
             for kind in _kinds_in(value):
@@ -129,17 +131,17 @@ def import_records(
             if template and value is not None:
                 # An empty list has no kind of its own, but gets one from the template.
                 first_places.setdefault(name, {})
-    for name in features or ():
-        if name not in first_places:
+    for name in selection.features or ():
+        if name not in first_places and selection.keeps(name):
             raise SchemaError("no line has a value for it", feature=name)
     given = template.fields if template else {}
-    if has_records and features is None:
-        _warn_of_absent(given, first_places)
+    if has_records:
+        _warn_of_absent({name: field for name, field in given.items() if selection.keeps(name)}, first_places)
     schema = {name: _choose_field(name, places, given.get(name)) for name, places in first_places.items()}
     bytes_features = {name for name, places in first_places.items() if _BYTES in places}
 
     with open_writer(schema=schema) as writer:
-        for place, example in progress.track(_examples(sources, features)):
+        for place, example in progress.track(_examples(sources, selection)):
             try:
                 writer.write(_for_writer(example, given, bytes_features))
             except SchemaError as error:
@@ -164,16 +166,15 @@ def _for_writer(example: dict[str, Any], given: dict[str, Field], bytes_features
     return example
 
 
-def _examples(sources: Sources, features: list[str] | None) -> Iterator[tuple[str, dict[str, Any]]]:
+def _examples(sources: Sources, selection: Selection) -> Iterator[tuple[str, dict[str, Any]]]:
     """The place and the features of each object."""
     decoder = json.JSONDecoder(object_pairs_hook=_from_object)
+    reads = cache(selection.reads)
     for name, stream in sources.files():
         text: Any = gzip.GzipFile(fileobj=stream, mode="rb") if is_gzip_name(name) else stream
         read_objects = _objects_in_array if starts_array(text) else _objects_on_lines
         for place, example in read_objects(text, name, decoder):
-            if features is not None:
-                example = {key: example[key] for key in features if key in example}
-            yield place, example
+            yield place, {key: value for key, value in example.items() if reads(key)}
 
 
 def _objects_in_array(stream: IO[bytes], name: str, decoder: json.JSONDecoder) -> Iterator[tuple[str, Any]]:

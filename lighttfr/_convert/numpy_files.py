@@ -17,9 +17,10 @@ import numpy as np
 from numpy.lib import format as npy
 
 from .. import Ragged, SchemaError, TFRecordError, Writer
-from .columns import Columns, Scan, batch_size, present_rows, rows_in
+from .columns import Scan, batch_size, present_rows, rows_in, write_rows
 from .errors import UnfitArrayError
 from .progress import Progress
+from .selection import Selection
 from .sources import Location, Sources
 
 _HEADER_READERS: dict[tuple[int, int], Callable[..., Any]] = {
@@ -35,7 +36,7 @@ def default_feature_name(file: Location) -> str:
     return os.path.splitext(os.path.basename(file))[0]
 
 
-def import_npz(sources: Sources, writer: Writer, features: list[str] | None, progress: Progress) -> None:
+def import_npz(sources: Sources, writer: Writer, selection: Selection, progress: Progress) -> None:
     """Write a record for each row. Each array of an archive is a feature."""
     for path, stream in sources.files():
         with ExitStack() as stack:
@@ -43,25 +44,21 @@ def import_npz(sources: Sources, writer: Writer, features: list[str] | None, pro
                 archive = stack.enter_context(zipfile.ZipFile(stream))
                 members = {member.removesuffix(".npy"): member for member in archive.namelist()}
                 arrays = {}
-                for name in _select(list(members), features):
+                for name in selection.columns_to_read(list(members), "array"):
                     member = stack.enter_context(archive.open(members[name]))
                     arrays[name] = _RowReader(member, name)
-                _copy_rows(arrays, writer, progress)
+                _copy_rows(arrays, selection, writer, progress)
             except (ValueError, zipfile.BadZipFile) as error:
                 raise _error_in(path, error) from None
 
 
-def import_npy(sources: Sources, writer: Writer, features: list[str] | None, name: str, progress: Progress) -> None:
+def import_npy(sources: Sources, writer: Writer, selection: Selection, name: str, progress: Progress) -> None:
     """Write a record for each row. Plain arrays are all the feature `name`; a structured one has a feature a field."""
     for path, stream in sources.files():
         try:
             rows = _RowReader(stream, name)
-            if rows.dtype.names:
-                fields = _select(list(rows.dtype.names), features)
-                _copy_rows({"": rows}, writer, progress, fields)
-            else:
-                _select([name], features)
-                _copy_rows({name: rows}, writer, progress)
+            selection.columns_to_read(list(rows.dtype.names or [name]), "array")
+            _copy_rows({"" if rows.dtype.names else name: rows}, selection, writer, progress)
             if stream.read(1):
                 raise SchemaError("more data follows the first array, as after a second np.save; save one array a file")
         except ValueError as error:
@@ -106,10 +103,8 @@ class _RowReader:
         return not is_fortran and bool(self.dtype.itemsize)
 
 
-def _copy_rows(
-    arrays: dict[str, _RowReader], writer: Writer, progress: Progress, fields: list[str] | None = None
-) -> None:
-    """Write arrays side by side, a batch at a time. `fields` chooses among those of a structured array."""
+def _copy_rows(arrays: dict[str, _RowReader], selection: Selection, writer: Writer, progress: Progress) -> None:
+    """Write arrays side by side, a batch at a time. The fields of an array named "" are columns by themselves."""
     names_by_length = {rows.shape[0]: name for name, rows in arrays.items()}
     if len(names_by_length) > 1:
         found = " but ".join(f"{name!r} has {length}" for length, name in names_by_length.items())
@@ -121,13 +116,17 @@ def _copy_rows(
         return int(min(size, total - start))
 
     for start in progress.track(range(0, total, size), rows_from):
-        columns: Columns = {}
-        for name, rows in arrays.items():
-            part = rows.read(start, rows_from(start))
-            if fields:
-                part = part[fields]
-            columns.update(_flatten_fields(name, part))
-        writer.write_batch(columns)
+        parts = {name: rows.read(start, rows_from(start)) for name, rows in arrays.items()}
+        if "" in parts and parts[""].dtype.names:
+            structured = parts.pop("")
+            parts |= {field: structured[field] for field in structured.dtype.names}
+        features = {
+            name: values
+            for column, part in parts.items()
+            for name, values in _flatten_fields(column, part)
+            if selection.reads(name, column)
+        }
+        write_rows(writer, features, rows_from(start), start)
 
 
 def _flatten_fields(name: str, array: Any) -> Iterator[tuple[str, Any]]:
@@ -136,15 +135,7 @@ def _flatten_fields(name: str, array: Any) -> Iterator[tuple[str, Any]]:
         yield name, array
         return
     for field in array.dtype.names:
-        yield from _flatten_fields(f"{name}/{field}" if name else field, array[field])
-
-
-def _select(names: list[str], features: list[str] | None) -> list[str]:
-    """The names to read. Raises if a chosen feature is not among them."""
-    for feature in features or ():
-        if feature not in names:
-            raise SchemaError(f"there is no such array among {names}", feature=feature)
-    return features or names
+        yield from _flatten_fields(f"{name}/{field}", array[field])
 
 
 def _error_in(path: str, error: Exception) -> TFRecordError:

@@ -3,37 +3,73 @@
 `lighttfr.arrow` maps the types. PyArrow is optional, so it and that module are imported only when they are needed.
 """
 
-from contextlib import ExitStack
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
 
-from .. import Field, SchemaError, TFRecordError, Writer
+from .. import Field, Ragged, SchemaError, TFRecordError, Writer
 from .._errors import require
-from .columns import Scan, batch_size, rows_in
+from .columns import Columns, Scan, batch_size, rows_in, write_rows
 from .progress import Progress
+from .selection import Selection
 from .sources import Sources
 
 
-def import_records(sources: Sources, writer: Writer, features: list[str] | None, progress: Progress) -> None:
-    """Write a record for each row of each file."""
-    parquet = require("pyarrow.parquet")
-    pyarrow = require("pyarrow")
-    from ..arrow import from_arrow
+def import_records(
+    sources: Sources, open_writer: Callable[..., Writer], selection: Selection, progress: Progress
+) -> None:
+    """Write a record for each row of each file, to the writer that `open_writer(schema=...)` returns."""
+    schema = dict.fromkeys(_find_feature_lists(sources, selection, progress), Field(sequence=True))
+    with open_writer(schema=schema) as writer:
+        for path, stream in sources.files():
+            with _opened(path, stream) as file:
+                first = 0
+                names = selection.columns_to_read(file.schema_arrow.names, "column")
+                for rows, columns in _batches(file, names, selection, progress):
+                    write_rows(writer, columns, rows, first)
+                    first += rows
 
+
+@contextmanager
+def _opened(path: str, stream: IO[bytes]) -> Iterator[Any]:
+    """A `ParquetFile`, whose path every error in the block gets."""
+    parquet, pyarrow = require("pyarrow.parquet"), require("pyarrow")
+    try:
+        yield parquet.ParquetFile(stream)
+    except TFRecordError as error:
+        error.path = path
+        raise
+    except pyarrow.ArrowInvalid as error:
+        raise TFRecordError(str(error), path=path) from None
+
+
+def _batches(file: Any, names: list[str], selection: Selection, progress: Progress) -> Iterator[tuple[int, Columns]]:
+    """The number of rows and the features of each batch of these columns."""
+    from ..arrow._from_arrow import columns_of
+
+    for batch in progress.track(file.iter_batches(batch_size(_row_bytes(file)), columns=names), len):
+        yield len(batch), columns_of(batch, selection.reads)
+
+
+def _find_feature_lists(sources: Sources, selection: Selection, progress: Progress) -> set[str]:
+    """The features whose inner lists differ in length somewhere. Earlier batches would pass for matrices."""
+    require("pyarrow")
+    from ..arrow._from_arrow import depends_on_other_rows
+
+    found = set()
     for path, stream in sources.files():
-        try:
-            file = parquet.ParquetFile(stream)
-            names = file.schema_arrow.names
-            for name in features or ():
-                if name not in names:
-                    raise SchemaError(f"there is no such column among {names}", feature=name)
-            batches = file.iter_batches(batch_size(_row_bytes(file)), columns=features)
-            for batch in progress.track(batches, len):
-                writer.write_batch(from_arrow(batch))
-        except TFRecordError as error:
-            error.path = path
-            raise
-        except pyarrow.ArrowInvalid as error:
-            raise TFRecordError(str(error), path=path) from None
+        with _opened(path, stream) as file:
+            chosen = selection.columns_to_read(file.schema_arrow.names, "column")
+            names = [field.name for field in file.schema_arrow if field.name in chosen and depends_on_other_rows(field)]
+            for _, columns in _batches(file, names, selection, progress) if names else ():
+                found |= {name for name, column in columns.items() if _has_ragged_rows(column)}
+    return found
+
+
+def _has_ragged_rows(column: Any) -> bool:
+    if isinstance(column, Ragged):
+        return isinstance(column.values, Ragged)
+    return column.dtype == object and any(isinstance(row, Ragged) for row in column)
 
 
 def export_records(

@@ -1,7 +1,7 @@
 """A record batch, table or stream, whoever made it, as columns to write."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,11 @@ def from_arrow(table: Any) -> dict[str, Any]:
     """A `pyarrow.RecordBatch` or `Table` as columns for `save` and `write_batch`. A struct's members become "a/b"."""
     if not isinstance(table, pa.RecordBatch | pa.Table):
         raise TypeError(f"expected a pyarrow RecordBatch or Table, not {type(table).__name__}")
+    return columns_of(table, lambda name, column: True)
+
+
+def columns_of(table: Any, is_wanted: Callable[[str, str], bool]) -> dict[str, Any]:
+    """`from_arrow` for some features. `is_wanted` gets the name of each, and that of the column that holds it."""
     columns: dict[str, Any] = {}
     for field, data in zip(table.schema, table.columns, strict=True):
         name = field.name
@@ -24,6 +29,8 @@ def from_arrow(table: Any) -> dict[str, Any]:
             whole, note = _without_ray_type(_whole(data), Note.of(field))
             for suffix, array in [("", whole)] if note.rows else _members(whole):
                 name = field.name + suffix
+                if not is_wanted(name, field.name):
+                    continue
                 if name in columns:
                     raise SchemaError("two columns have this name; rename one")
                 columns[name] = _column(array, note)
@@ -46,9 +53,9 @@ def tables_of(data: Any) -> Any:
         raise SchemaError(f"this {type(data).__name__} is no table ({error}); {advice}") from None
 
 
-def has_lists_in_lists(table: Any) -> bool:
-    """Whether lists of any length lie within lists, so that other rows decide what a row becomes."""
-    return any(_has_inner_lists(field.type, in_list=False) for field in table.schema)
+def depends_on_other_rows(field: Any) -> bool:
+    """Whether lists of any length lie within a column's lists, so that other rows decide what a row becomes."""
+    return _has_inner_lists(field.type, in_list=False)
 
 
 def _has_inner_lists(kind: Any, in_list: bool) -> bool:
