@@ -14,13 +14,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from build_functions import large, misbehave, numbered, triple, varied
 from support import written
 
 import lighttfr
-from lighttfr import Field, Ragged, SchemaError, TFRecordError, build
+from lighttfr import Field, SchemaError, TFRecordError, build
 
 CAN_FORK = "fork" in multiprocessing.get_all_start_methods()
 needs_fork = pytest.mark.skipif(not CAN_FORK, reason="needs fork and POSIX signals")
+# Tests that start workers are heavy, since Windows has to spawn them. `test_spawn` stands in where those are left out.
+ONE_AND_TWO = [1, pytest.param(2, marks=pytest.mark.heavy)]
 
 
 @pytest.fixture(autouse=True)
@@ -33,28 +36,6 @@ def start_method(request):
     assert not multiprocessing.active_children()
 
 
-def numbered(item):
-    return {"id": item}
-
-
-def varied(item):
-    """Examples whose bytes depend on those before them."""
-    reused = np.zeros(2)
-    for part in range(item % 4):
-        reused[:] = part
-        example = {"id": item, "in": {"reused": reused}, "number": 0.5 if item == 1 else item, "blob": memoryview(b"b")}
-        example["narrow"] = np.int8(1) if item == 1 else np.ones(3, np.int8)
-        example["steps"] = {1: [], 2: Ragged([1], [0, 1])}.get(item, [[1], [2, 3]])
-        yield example | ({f"late{item // 50}": "text"} if item > 70 else {})
-
-
-def triple(item, stop_at=None):
-    for part in range(3):
-        if (item, part) == stop_at:
-            raise KeyError("no such key")
-        yield {"id": 3 * item + part, "x": 0.5 if item == 0 else item}
-
-
 def contents(paths):
     return [Path(path).read_bytes() for path in paths]
 
@@ -63,21 +44,22 @@ def ids(source):
     return lighttfr.load(source)["id"].tolist()
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
-    ("name", "options"), [("d", {}), ("d", {"shards": 7}), ("d.gz", {"shards": 5}), ("d.gz", {"max_bytes": 9000})]
+    ("name", "options", "workers"), [("d", {}, 2), ("d.gz", {"shards": 3}, 3), ("d.gz", {"max_bytes": 12_000}, 2)]
 )
-def test_the_bytes_are_those_of_one_writer(tmp_path, name, options):
-    one = build(tmp_path / "new/one" / name, range(200), varied, **options)
-    three = build(tmp_path / "three" / name, iter(range(200)), varied, workers=3, **options)
+def test_the_bytes_are_those_of_one_writer(tmp_path, name, options, workers):
+    one = build(tmp_path / "new/one" / name, range(110), varied, **options)
+    several = build(tmp_path / "several" / name, iter(range(110)), varied, workers=workers, **options)
+    assert (len(one) > 1) == bool(options)
     assert one == lighttfr.shard_paths(tmp_path / "new/one" / name, len(one))
-    assert sorted(map(str, (tmp_path / "three").iterdir())) == three
-    assert contents(one) == contents(three)
+    assert sorted(map(str, (tmp_path / "several").iterdir())) == several
+    assert contents(one) == contents(several)
     expected = io.BytesIO()
-    lighttfr.save(expected, (example for item in range(200) for example in varied(item)))
+    lighttfr.save(expected, (example for item in range(110) for example in varied(item)))
     assert list(lighttfr.RecordReader(one)) == list(lighttfr.RecordReader(io.BytesIO(expected.getvalue())))
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize("start_method", ["spawn"], indirect=True)
 def test_spawn(tmp_path):
     one, two = (build(tmp_path / f"w{workers}", range(99), varied, shards=2, workers=workers) for workers in (1, 2))
@@ -101,14 +83,11 @@ def test_scripts_that_spawned_workers_cannot_follow(tmp_path, guard, message):
     assert os.listdir(tmp_path) == ["script.py"]
 
 
-def large(item):
-    return ({"id": 40 * item + part, "pad": bytes(100_000)} for part in range(40))
-
-
+@pytest.mark.heavy
 def test_items_with_more_results_than_fit_in_a_message(tmp_path):
-    paths = build(tmp_path / "d", range(4), large, max_bytes=3_000_000, workers=3)
-    assert ids(paths) == list(range(160))
-    assert [lighttfr.count(path) for path in paths] == [29] * 5 + [15]
+    paths = build(tmp_path / "d", range(3), large, max_bytes=2_000_000, workers=2)
+    assert ids(paths) == list(range(45))
+    assert [lighttfr.count(path) for path in paths] == [19, 19, 7]
 
 
 @pytest.mark.parametrize(("count", "sizes"), [(0, [0, 0, 0]), (2, [1, 1, 0]), (10, [4, 3, 3])])
@@ -133,10 +112,10 @@ def test_tables_are_not_taken_for_items_or_examples(path):
 
 
 def test_a_second_run_replaces_the_first_set_and_nothing_else(scratch):
-    others = ["d.tfrecord", "d-00000-of-00003.tfrecord.gz", "d-2-00000-of-00003.tfrecord", "notes.txt"]
+    others = ["d.tfrecord", "d-00000-of-00002.tfrecord.gz", "d-2-00000-of-00002.tfrecord", "notes.txt"]
     for name in others:
         (scratch / name).touch()
-    for shards in (3, 3, 5, 2):
+    for shards in (2, 2, 3, 1):
         paths = build("d.tfrecord", range(shards), numbered, shards=shards)
         assert (sorted(os.listdir()), ids(paths)) == (sorted(others + paths), list(range(shards)))
 
@@ -151,41 +130,23 @@ def test_no_shard_shows_early_and_no_second_build_starts(path):
     assert ids(build(path, range(4), look, shards=4)) == [0, 1, 2, 3]
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers", ONE_AND_TWO)
 def test_a_failure_names_the_item_keeps_the_traceback_and_changes_nothing(path, workers):
     before = build(path, [7], numbered)
     with pytest.raises(TFRecordError, match=r"item 5 \(15\): the function raised KeyError") as caught:
-        build(path, range(10, 30), partial(triple, stop_at=(15, 1)), shards=9, workers=workers)
+        build(path, range(10, 30), partial(triple, stop_at=(15, 1)), shards=5, workers=workers)
     assert isinstance(caught.value.__cause__, KeyError)
     assert 'raise KeyError("no such key")' in "".join(traceback.format_exception(caught.value))
     assert ([str(name) for name in path.parent.iterdir()], ids(before)) == (before, [7])
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers", ONE_AND_TWO)
 def test_a_feature_keeps_its_kind_across_shards(path, workers):
     with pytest.raises(SchemaError, match=r"'id': item 300 \('a'\).*from int64.* to bytes.*item 1 first had it"):
         build(path, [None, *range(299), "a"], numbered, shards=4, workers=workers)
 
 
-class TwoPartError(Exception):
-    def __init__(self, first, second):
-        super().__init__(f"{first} and {second}")
-
-
-def misbehave(item):
-    if item == "unloadable":
-        raise TwoPartError(1, 2)
-    if item == "unpicklable":
-        raise ValueError(threading.Lock())
-    if item == "exit":
-        sys.exit(4)
-    if item == "die":
-        os._exit(3)
-    if item == "unstorable":
-        return {"x": threading.Lock()}
-    return None
-
-
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("item", "message"),
     [
@@ -209,9 +170,14 @@ def test_an_item_keeps_its_signature_to_itself(path):
     assert "secret" not in str(caught.value)
 
 
-@pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize(
-    ("name", "options"), [("d", {"shards": 5}), ("d.gz", {"shards": 5}), ("d", {"max_bytes": 300})]
+    ("name", "options", "workers"),
+    [
+        ("d", {"shards": 5}, 1),
+        ("d.gz", {"shards": 5}, 1),
+        ("d", {"max_bytes": 600}, 1),
+        pytest.param("d.gz", {"max_bytes": 600}, 2, marks=pytest.mark.heavy),
+    ],
 )
 def test_resuming_gives_the_same_bytes_and_skips_what_is_done(tmp_path, name, options, workers):
     target = tmp_path / "out" / name
@@ -229,13 +195,11 @@ def unfinished(path):
     return path.parent / ".data.tfrecord.build"
 
 
-@pytest.mark.parametrize(
-    "change", [{"items": range(21)}, {"shards": 4}, {"plain": True}, {"schema": {"x": Field("float32")}}]
-)
-def test_resuming_refuses_other_items_or_options(path, unfinished, change):
+def test_resuming_refuses_other_items_or_options(path, unfinished):
     arguments = {"items": range(20), "shards": 5}
-    with pytest.raises(TFRecordError, match=f"cannot be resumed: its .*{next(iter(change))} was"):
-        build(path, function=triple, resume=True, **arguments | change)
+    for name, value in {"items": range(21), "shards": 4, "plain": True, "schema": {"x": Field("float32")}}.items():
+        with pytest.raises(TFRecordError, match=f"cannot be resumed: its .*{name} was"):
+            build(path, function=triple, resume=True, **arguments | {name: value})
     assert ids(build(path, function=partial(triple, stop_at=(0, 0)), resume=True, **arguments)) == list(range(60))
 
 
@@ -314,6 +278,7 @@ def test_a_dead_worker_is_noticed_though_its_child_has_its_pipe(path):
         build(path, [0], function, workers=2)
 
 
+@pytest.mark.heavy
 def test_a_url(tmp_path):
     pytest.importorskip("fsspec")
     url = f"memory://{tmp_path.name}/new/d.tfrecord"

@@ -16,9 +16,12 @@ from lighttfr import Field, SchemaError
 COLUMNS = {"id": np.arange(100), "a/x": np.arange(300.0).reshape(100, 3), "a/name": [f"n{i}" for i in range(100)]}
 
 
+def example_at(i):
+    return {"id": i, "a": {"x": np.arange(3.0) + 3 * i, "name": f"n{i}"}}
+
+
 def examples(count=100):
-    for i in range(count):
-        yield {"id": i, "a": {"x": np.arange(3.0) + 3 * i, "name": f"n{i}"}}
+    return (example_at(i) for i in range(count))
 
 
 def failing():
@@ -31,7 +34,7 @@ class MapStyle:
         return 100
 
     def __getitem__(self, index):
-        return list(examples())[index % 100]
+        return example_at(index % 100)
 
 
 @pytest.mark.parametrize("form", [iter, list, tuple, lambda _: MapStyle()])
@@ -39,14 +42,14 @@ def test_examples_give_the_bytes_of_columns(form):
     assert saved(form(examples())) == saved(COLUMNS)
 
 
-@pytest.mark.parametrize("name", ["d.tfrecord", "d.tfrecord.gz"])
-@pytest.mark.parametrize("shards", [1, 7, 120])
-def test_a_stream_is_sharded_as_columns_are(tmp_path, name, shards):
+@pytest.mark.parametrize(("name", "count", "shards"), [("d", 100, 1), ("d", 100, 3), ("d.gz", 100, 3), ("d.gz", 2, 4)])
+def test_a_stream_is_sharded_as_columns_are(tmp_path, name, count, shards):
     contents = []
-    for data in (COLUMNS, examples()):
+    for data in ({key: column[:count] for key, column in COLUMNS.items()}, examples(count)):
         lighttfr.save(tmp_path / name, data, shards=shards)
         contents.append({path.name: path.read_bytes() for path in tmp_path.iterdir()})
     assert contents[0] == contents[1]
+    assert len(contents[1]) == shards
 
 
 def test_the_keyword_columns(path):
@@ -197,6 +200,14 @@ def test_lists_in_lists_are_judged_by_the_whole_table(monkeypatch):
 def test_polars(table):
     frame = pytest.importorskip("polars").from_arrow(table)
     assert saved(frame) == saved(frame.lazy()) == saved(frame.iter_slices(30)) == saved(COLUMNS)
+
+
+def test_the_widest_integers_of_polars_are_refused_by_name():
+    pl = pytest.importorskip("polars")
+    wide = pl.col("x").cast(pl.Int128)
+    for column in (wide, pl.concat_list(wide), pl.struct(wide)):
+        with pytest.raises(SchemaError, match="'x': 128-bit"):
+            saved(pl.DataFrame({"x": [1]}).select(column))
 
 
 def test_duckdb(table):

@@ -12,8 +12,8 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from .._records.buffer import WriteBuffer
-from .._records.framing import OVERHEAD
 from .._records.deflating import Effort
+from .._records.framing import OVERHEAD
 from .._records.opening import open_sink
 from .._records.spool import Spool
 from .._save import even_ranges
