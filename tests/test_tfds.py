@@ -232,6 +232,26 @@ def test_a_shard_is_held_to_its_length(tmp_path, lengths):
             dataset[1]
 
 
+def test_a_folder_without_features_json_warns_unless_a_schema_is_given(numbered):
+    (numbered / "features.json").unlink()
+    with pytest.warns(lighttfr.TFRecordWarning, match="all features come as stored.*no features.json"):
+        assert_same(tfds.load(numbered)[3], {"id": np.int64(3)})
+    assert_same(tfds.load(numbered, schema={"id": Field("int8")})[3], {"id": np.int8(3)})
+
+
+def test_a_shard_that_is_cut_short_fails_only_when_it_is_read(tmp_path):
+    # A feature that is not described makes the first read take a sample, which reaches the second shard.
+    folder(tmp_path, group(x=tensor("int8"), y={"hologram": {}}), *[{"x": [1], "y": [2]}] * 2)
+    shard = tmp_path / "toy-train.tfrecord-00001-of-00002"
+    shard.write_bytes(shard.read_bytes()[:-1])
+    with pytest.warns(lighttfr.TFRecordWarning):
+        dataset = tfds.load(tmp_path)
+    assert_same(dataset[0], {"x": np.int8(1), "y": np.int64(2)})
+    for read in (lambda: dataset[1], lambda: list(dataset), lambda: list(lighttfr.Loader(dataset, 1))):
+        with pytest.raises(lighttfr.TruncatedRecordError, match="00001-of-00002"):
+            read()
+
+
 def test_mistakes_are_named(tmp_path):
     with pytest.raises(lighttfr.TFRecordError, match=r"no dataset_info\.json"):
         tfds.load(tmp_path, "train")

@@ -169,3 +169,14 @@ def test_a_stream_takes_bounded_memory(tmp_path):
         tracemalloc.stop()
     assert peak < 150 << 20
     assert len(tfds.load(tmp_path).paths) == 2
+
+
+def test_a_tensor_that_comes_with_its_parts_can_be_saved_again(tmp_path):
+    grids = [np.full(shape, np.nan) for shape in [(1, 2), (3, 1), (2, 2)]]
+    tfds.save(tmp_path / "first", {"train": {"x": grids}}, name="toy")
+    dataset = tfds.load(tmp_path / "first")
+    for form, data in {"dataset": dataset, "list": list(dataset), "columns": dataset[:]}.items():
+        tfds.save(tmp_path / form, {"train": data}, name="toy")
+        assert contents(tmp_path / form) == contents(tmp_path / "first"), form
+    with pytest.raises(lighttfr.SchemaError, match="both a value and a group"):
+        tfds.save(tmp_path / "other", {"train": [dataset[0] | {"x/value": np.ones((1, 2))}]}, name="toy")

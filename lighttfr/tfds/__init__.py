@@ -6,13 +6,13 @@ _splits     "train[:80%]" as ranges of records in shards
 _split      the `Dataset` that `load` gives, which joins the next two
 _shards     the records of those ranges
 _decoder    their values, with `_values` for those that no `Field` can describe
-    _catalog    the same records, for a `Loader`
+_catalog    the same records, for a `Loader`
 
-    _save       writing, which runs through the next four
-    _marks      labels, images and steps, as the user names them
-    _survey     the dtypes and shapes of all records, with `_images` for those of encoded images
-    _layout     the class and encoding that each feature gets
-    _encoder    the records
+_save       writing, which runs through the next four
+_marks      labels, images and steps, as the user names them
+_survey     the dtypes and shapes of all records, with `_images` for those of encoded images
+_layout     the class and encoding that each feature gets
+_encoder    the records
 """
 
 import os

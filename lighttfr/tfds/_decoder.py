@@ -174,6 +174,9 @@ def new_tracker(
     selected = None if features is None else set(features)
     decoder = FeatureDecoder(description.features, schema, selected, limit, with_parts)
     doubts = {name: why for name, why in description.doubts.items() if name not in schema and _is_read(name, selected)}
+    if schema:
+        # The nameless doubt is about all features, and some are declared now.
+        doubts.pop("", None)
     for name, reason in sorted(doubts.items()):
         subject = f"feature {name!r} comes" if name else "all features come"
         warn(f"{subject} as stored, because {reason}")

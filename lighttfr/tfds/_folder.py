@@ -64,7 +64,7 @@ class Folder:
         tree = self._read_json(FEATURES_FILE)
         if tree is None and isinstance(self._info, dict):
             tree = self._info.get("features")
-        return Description() if tree is None else describe(tree)
+        return Description(doubts={"": f"the folder has no {FEATURES_FILE}"}) if tree is None else describe(tree)
 
     def list_dataset(self) -> set[str]:
         """The names of the shards and labels files that belong to the dataset here, and lie in the folder itself."""

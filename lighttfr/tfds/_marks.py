@@ -76,7 +76,7 @@ class Marks:
 
     def apply(self, chunk: Chunk) -> Chunk:
         """The same records. In an example, all values are converted already, and those that are missing left out."""
-        values = dict(chunk.values)
+        values = _without_parts(chunk.values)
         if not chunk.is_example:
             self._spread_column_of_steps(values)
             return Chunk({name: self._column(name, column) for name, column in values.items()})
@@ -145,6 +145,24 @@ class Marks:
                 reason = f"step {number} and step 0 differ in {list_names(differing)}, but all need the same features"
                 raise SchemaError(reason, feature=self.steps)
         return {name: [row[name] for row in rows] for name in rows[0]} if rows else {}
+
+
+def _without_parts(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop the "x/value" and "x/shape" that `load` gives beside "x", so that what it gives can be saved again."""
+    kept = dict(values)
+    for name in values:
+        value_key, shape_key = f"{name}/value", f"{name}/shape"
+        if value_key in kept and shape_key in kept and _are_same_arrays(values[name], values[value_key]):
+            del kept[value_key], kept[shape_key]
+    return kept
+
+
+def _are_same_arrays(a: Any, b: Any) -> bool:
+    """Whether two arrays of numbers, or two columns of them, have the same bits."""
+    if all(isinstance(one, np.ndarray) and not one.dtype.hasobject for one in (a, b)):
+        return bool((a.dtype, a.shape, a.tobytes()) == (b.dtype, b.shape, b.tobytes()))
+    are_columns = all(isinstance(one, list | np.ndarray | ragged.Ragged) for one in (a, b))
+    return are_columns and len(a) == len(b) and all(map(_are_same_arrays, a, b))
 
 
 def _own(value: Any) -> Any:

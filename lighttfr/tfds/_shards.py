@@ -99,18 +99,19 @@ class LazyShards:
         # That method needs only `read_many` and `place`.
         return RandomAccess._blocks_of_payloads(self, numbers)  # type: ignore[arg-type]
 
-    def scan(self, on_loss: OnLoss | None = None) -> Iterator[Block]:
+    def scan(self) -> Iterator[Block]:
         """All records, in order. This streams the shards, and needs no earlier scan of them."""
         files = with_read_ahead((self._file_of[piece.shard], True) for piece in self.ranges)
         buffers = BufferPool()
         for piece, file in zip(self.ranges, files, strict=True):
-            yield from cut_to_range(scan(file, self._limit, on_loss, buffers=buffers), piece, file)
+            yield from cut_to_range(scan(file, self._limit, buffers=buffers), piece, file)
 
     def scan_first(self, count: int, on_loss: OnLoss | None = None) -> Iterator[Block]:
         """All records, in order, for a caller that will most likely stop early. No shard is fetched ahead."""
         for piece in self.ranges:
             file = self._file_of[piece.shard]
-            yield from cut_to_range(scan(file, self._limit, on_loss), piece, file)
+            # Records that were skipped as damaged are not counted, so the count would blame dataset_info.json.
+            yield from cut_to_range(scan(file, self._limit, on_loss), piece, file, check_length=on_loss is None)
 
     def _find(self, number: int) -> tuple[ShardInfo, int]:
         which = bisect_right(self._firsts, number) - 1
@@ -137,7 +138,9 @@ class LazyShards:
         return access
 
 
-def cut_to_range(blocks: Generator[Block, None, None], piece: ShardRange, file: AnyFile) -> Iterator[Block]:
+def cut_to_range(
+    blocks: Generator[Block, None, None], piece: ShardRange, file: AnyFile, *, check_length: bool = True
+) -> Iterator[Block]:
     """Of the blocks of a whole shard, the records of one range. What follows the range is not read."""
     count = 0
     with closing(blocks):
@@ -154,7 +157,7 @@ def cut_to_range(blocks: Generator[Block, None, None], piece: ShardRange, file: 
                 yield wanted
             if piece.stop <= count and piece.stop < piece.shard.length:
                 return
-    if count != piece.shard.length:
+    if check_length and count != piece.shard.length:
         raise _wrong_length(count, piece.shard, file)
 
 
