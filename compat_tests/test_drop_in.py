@@ -161,6 +161,10 @@ tf.cast("1", tf.int32)
 [tf.shape(np.ones((2, 3))), tf.shape(1), tf.shape([1], tf.int64), tf.constant([[1]]).get_shape()[:1].as_list()]
 [tf.squeeze([[[1], [2]]]), tf.squeeze([[[1], [2]]], -1), tf.squeeze([[1]], [0]), tf.expand_dims([1], -1)]
 tf.squeeze([1, 2], 0)
+[tf.is_tensor(x) for x in (tf.constant("a"), tf.SparseTensor([[0]], [1], [1]), tf.strings.split([""]), np.ones(1), b"")]
+[(s.ndims, s.num_elements()) for s in (tf.constant([1, 2])[:, tf.newaxis].shape, tf.TensorShape([None, 2]))]
+[(d.is_floating, d.is_integer) for d in (tf.half, tf.bfloat16, tf.uint8, tf.int64, tf.bool, tf.string, tf.complex64)]
+tf.version.VERSION == tf.compat.v1.VERSION == tf.__version__
 [tf.stack([tf.constant(1, tf.int64), 3]), tf.stack([[1, 2], [3, 4]], 1), tf.stack(["a", "b"])]
 [tf.ensure_shape([[1, 2]], [None, 2]), tf.constant([1]).set_shape([None]), tf.constant(1).set_shape(())]
 tf.ensure_shape([1, 2], [3])

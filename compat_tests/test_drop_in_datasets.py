@@ -44,6 +44,12 @@ list(D.range(2).shuffle(0))
 [len(d) for r in [D.range(5)] for d in (r.batch(2), r.batch(2, True), r.skip(9), r.repeat().take(7), r.shard(2, 0))]
 [d.cardinality() for r in [D.range(5)] for d in (r.repeat(), r.filter(lambda x: x > 0).take(2), r.concatenate(r))]
 len(tf.data.TFRecordDataset([]))
+[[i.next(), i.get_next(), next(i), list(i)] for i in [iter(D.range(4))]] + [D.range(1).as_numpy_iterator().next()]
+iter(D.range(0)).get_next()
+[D.range(3).batch(3).get_single_element(), tf.data.experimental.get_single_element(D.range(1))]
+D.range(2).get_single_element()
+D.range(0).get_single_element()
+list(D.from_generator(lambda: [([1], 2)], (tf.int32, tf.int64), (tf.TensorShape(None), tf.TensorShape([]))))
 tf.data.experimental.TFRecordWriter("a").write(D.range(2))
 """
 
@@ -88,6 +94,7 @@ PARTITIONS = [
         "tf.io.parse_single_example(records[0], spec)['y']",
         "tf.io.parse_example(records, spec)['y']",
         "tf.io.parse_single_sequence_example(sequence, None, spec)[1]['y']",
+        "tf.io.parse_sequence_example([sequence, b'', sequence], None, spec)[1]['y']",
     ],
 )
 def test_ragged_partitions(parse, partitions):
@@ -105,3 +112,27 @@ def test_ragged_partitions(parse, partitions):
         return parsed, parsed.shape.as_list(), str(parsed).split()[0], parsed[-1], module.cast(parsed, "float32"), views
 
     assert_alike(run)
+
+
+@pytest.mark.parametrize("batch", ["records", "records[1]", "records[:2]", "records[2:]", "[records]"])
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "{'x': S([2], tf.int64, allow_missing=True), 'word': S([], tf.string, allow_missing=True)}",
+        "{'x': S([2], tf.int64), 'word': tf.io.VarLenFeature(tf.string)}",
+        "{'x': tf.io.VarLenFeature(tf.int64)}",
+        "{'x': S([3], tf.int64, allow_missing=True)}",
+    ],
+)
+def test_a_batch_of_sequences(batch, spec):
+    def sequence(steps):
+        lists = {
+            "x": {"feature": [ints(x=[step, 9])["x"] for step in range(steps)]},
+            "word": {"feature": [{"bytes_list": {"value": [b"a"]}}] * steps},
+        }
+        message = tf.train.SequenceExample(context={"feature": ints(n=[steps])}, feature_lists={"feature_list": lists})
+        return message.SerializeToString()
+
+    records = [sequence(1), sequence(3), b""]
+    code = f"tf.io.parse_sequence_example({batch}, {{'n': tf.io.FixedLenFeature([], tf.int64, -1)}}, {spec})"
+    assert_alike(lambda module: evaluator(code, records=records, S=module.io.FixedLenSequenceFeature)(module))

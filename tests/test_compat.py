@@ -133,9 +133,20 @@ def test_other_names_say_what_is_covered(name):
         operator.attrgetter(name)(tf)
 
 
-def test_other_dataset_methods_say_what_is_covered():
-    with pytest.raises(AttributeError, match="covers TFRecord I/O only"):
-        tf.data.TFRecordDataset([]).window(10)
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [
+        (tf.data.TFRecordDataset([]), "window"),
+        (tf.data.Options(), "threading"),
+        (tf.float32, "real_dtype"),
+        (tf.TensorShape([2]), "merge_with"),
+        (tf.SparseTensor([[0]], [1], [1]), "eval"),
+    ],
+)
+def test_other_attributes_say_what_is_covered(owner, name):
+    for one in (owner, copy.deepcopy(owner)):
+        with pytest.raises(AttributeError, match=f"{name} .* covers TFRecord I/O only"):
+            getattr(one, name)
 
 
 def test_a_tensorflow_1_converter_needs_no_tensorflow_and_no_close(path):

@@ -19,10 +19,11 @@ from . import (
     sparse,
     strings,
     train,
+    version,
 )
 from ._conversions import ensure_shape, expand_dims, reshape, shape, squeeze, stack
 from ._eager import executing_eagerly
-from ._elements import TensorSpec, numpy_function, py_function
+from ._elements import TensorSpec, is_tensor, numpy_function, py_function
 from ._ragged import RaggedTensor
 from ._tensors import SparseTensor, Tensor, TensorShape, constant, convert_to_tensor
 from .dtypes import (
@@ -70,6 +71,7 @@ from .random import set_seed as set_random_seed
 from .sparse import to_dense as sparse_tensor_to_dense
 
 __all__ = [
+    "VERSION",
     "DType",
     "FixedLenFeature",
     "FixedLenSequenceFeature",
@@ -116,8 +118,10 @@ __all__ = [
     "int32",
     "int64",
     "io",
+    "is_tensor",
     "logging",
     "matching_files",
+    "newaxis",
     "numpy_function",
     "parse_example",
     "parse_single_example",
@@ -142,11 +146,12 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "version",
     "write_file",
 ]
 __getattr__ = _scope.refuser("tf")
 
-# Scripts print this, or choose their spellings by it. It is the TensorFlow whose behaviour is followed.
-__version__ = "2.22.0"
+__version__ = VERSION = version.VERSION
+newaxis = None
 
 enable_eager_execution = disable_eager_execution = enable_v2_behavior = disable_v2_behavior = _eager.switch

@@ -14,7 +14,7 @@ from ._ragged import RaggedTensor
 from ._scope import refuse
 from ._shuffle import seeds_of_passes, shuffled
 from ._tensors import Tensor, constant
-from .errors import InvalidArgumentError
+from .errors import InvalidArgumentError, OutOfRangeError
 
 AUTOTUNE = -1
 INFINITE_CARDINALITY = -1
@@ -100,12 +100,18 @@ class Dataset(metaclass=_RefusesOtherNames):
         finite = [length for length in lengths if length != INFINITE_CARDINALITY]
         return Dataset(elements, min(finite, default=INFINITE_CARDINALITY))
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._start())
+    def __iter__(self) -> "DatasetIterator":
+        return DatasetIterator(self._start())
 
-    def as_numpy_iterator(self) -> "NumpyIterator":
+    def as_numpy_iterator(self) -> "DatasetIterator":
         """The elements, with NumPy values in place of dense tensors."""
-        return NumpyIterator(iter(self))
+        return DatasetIterator(map(_as_numpy, self))
+
+    def get_single_element(self, name: str | None = None) -> Any:
+        elements = list(islice(self, 2))
+        if len(elements) != 1:
+            raise InvalidArgumentError(f"the dataset has {'more than one' if elements else 'no'} element")
+        return elements[0]
 
     def cardinality(self, name: str | None = None) -> Tensor:
         """The number of elements if it is known without reading them; else -2, or -1 if there is no end."""
@@ -304,16 +310,27 @@ class Dataset(metaclass=_RefusesOtherNames):
         return Dataset(batches, self._length if self._length < 0 else (self._length + size - smallest) // size)
 
 
-class NumpyIterator(Iterator[Any]):
-    """What `as_numpy_iterator` gives."""
+class DatasetIterator(Iterator[Any]):
+    """One pass over a dataset."""
 
-    def __init__(self, elements: Iterator[Any]) -> None:
-        self._elements = elements
+    def __init__(self, elements: Iterable[Any]) -> None:
+        self._elements = iter(elements)
 
     def __next__(self) -> Any:
-        return map_leaves(lambda x: x.numpy() if isinstance(x, Tensor | RaggedTensor) else x, next(self._elements))
+        return next(self._elements)
+
+    def get_next(self) -> Any:
+        """As `next`, but the end is an `OutOfRangeError`."""
+        try:
+            return next(self._elements)
+        except StopIteration:
+            raise OutOfRangeError("the dataset has no more elements") from None
 
     next = __next__
+
+
+def _as_numpy(element: Any) -> Any:
+    return map_leaves(lambda x: x.numpy() if isinstance(x, Tensor | RaggedTensor) else x, element)
 
 
 def _check_positive(**sizes: int) -> None:

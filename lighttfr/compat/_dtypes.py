@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import Field
 from .._schema.dtypes import NON_NUMERIC_KINDS
+from ._scope import refuse
 
 
 class DType:
@@ -22,6 +23,14 @@ class DType:
     def size(self) -> int:
         return int(np.dtype(self.as_numpy_dtype).itemsize)
 
+    @property
+    def is_floating(self) -> bool:
+        return "float" in self.name
+
+    @property
+    def is_integer(self) -> bool:
+        return "int" in self.name
+
     def __eq__(self, other: object) -> bool:
         try:
             return self.name == as_dtype(other).name
@@ -36,6 +45,9 @@ class DType:
 
     def __str__(self) -> str:
         return f"<dtype: {self.name!r}>"
+
+    def __getattr__(self, name: str) -> Any:
+        refuse("tf.DType", name)
 
 
 def as_dtype(dtype: Any) -> DType:

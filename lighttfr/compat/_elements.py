@@ -46,9 +46,14 @@ def leaves_of(element: Any) -> list[Any]:
     return leaves
 
 
+def is_tensor(x: Any) -> bool:
+    """Whether this is a tensor: dense, sparse or ragged."""
+    return isinstance(x, Tensor | SparseTensor | RaggedTensor)
+
+
 def as_element(value: Any) -> Any:
     """The same structure, built anew, with tensors in it. A list is one tensor."""
-    return map_leaves(lambda x: x if isinstance(x, SparseTensor | RaggedTensor) else convert_to_tensor(x), value)
+    return map_leaves(lambda x: x if is_tensor(x) else convert_to_tensor(x), value)
 
 
 def call_on(function: Callable[..., Any], element: Any) -> Any:

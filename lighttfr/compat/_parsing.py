@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
 
 from .._wire.reference import message_of_bits
-from ._elements import row_of
+from ._elements import row_of, stack_leaves, stack_padded
 from ._ragged_feature import RaggedFeature, parse_ragged
 from ._specs import parse_features, parse_steps
-from ._tensors import Tensor, array_of
-from .errors import InvalidArgumentError
+from ._tensors import Tensor, array_of, constant
+from .errors import InvalidArgumentError, UnimplementedError
 
 
 def parse_example(
@@ -20,9 +21,7 @@ def parse_example(
     """A batch of serialized Examples as a dict of tensors, whose first axis is the batch."""
     if not features:
         raise ValueError("`features` is empty; name at least one feature")
-    payloads = array_of(serialized, "string")
-    if payloads.ndim > 1:
-        raise InvalidArgumentError(f"expected one string or a vector of them; got the shape {payloads.shape}")
+    payloads = _one_or_many(serialized)
     batch = _parse_batch([_message("Example", payload).features.feature for payload in payloads.flat], features)
     return batch if payloads.ndim else dict(row_of(batch, 0))
 
@@ -42,22 +41,56 @@ def parse_single_sequence_example(
     name: str | None = None,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """One serialized SequenceExample as two dicts of tensors: its context, and its feature lists."""
+    context, lists, _ = parse_sequence_example(_one_string(serialized), context_features, sequence_features)
+    return context, lists
+
+
+def parse_sequence_example(
+    serialized: Any,
+    context_features: Mapping[str, Any] | None = None,
+    sequence_features: Mapping[str, Any] | None = None,
+    example_names: Any = None,
+    name: str | None = None,
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """A batch of serialized SequenceExamples as three dicts: contexts, feature lists, and numbers of steps.
+
+    The last is for the dense feature lists, which are padded to the longest.
+    """
     if not (context_features or sequence_features):
         raise ValueError("`context_features` and `sequence_features` are both empty; name at least one feature")
-    message = _message("SequenceExample", _one_string(serialized).numpy())
-    context, stored_lists = message.context.feature, message.feature_lists.feature_list
+    payloads = _one_or_many(serialized)
+    messages = [_message("SequenceExample", payload) for payload in payloads.flat]
+    if not messages:
+        raise UnimplementedError("a batch of SequenceExamples needs at least one record here")
+    context = _parse_batch([message.context.feature for message in messages], context_features or {}, in_context=True)
+    lists: dict[str, Any] = {}
+    lengths: dict[str, Any] = {}
+    for key, spec in sorted((sequence_features or {}).items()):
+        with _naming(key):
+            rows = [_parse_feature_list(message.feature_lists.feature_list, key, spec) for message in messages]
+        if not payloads.ndim:
+            lists[key] = rows[0]
+        else:
+            lists[key] = stack_padded(None, None, *rows) if isinstance(rows[0], Tensor) else stack_leaves(*rows)
+        if isinstance(rows[0], Tensor):
+            lengths[key] = constant([len(row) for row in rows], "int64", payloads.shape)
+    return context if payloads.ndim else row_of(context, 0), lists, lengths
 
+
+def _parse_feature_list(stored_lists: Any, key: str, spec: Any) -> Any:
     def steps_of(key: str) -> list[Any]:
         return list(stored_lists[key].feature) if key in stored_lists else []
 
-    lists: dict[str, Any] = {}
-    for key, spec in sorted((sequence_features or {}).items()):
-        with _naming(key):
-            if isinstance(spec, RaggedFeature):
-                lists[key] = parse_ragged(spec, key, steps_of)
-            else:
-                lists[key] = parse_steps(spec, steps_of(key) if key in stored_lists else None)
-    return row_of(_parse_batch([context], context_features or {}, in_context=True), 0), lists
+    if isinstance(spec, RaggedFeature):
+        return parse_ragged(spec, key, steps_of)
+    return parse_steps(spec, steps_of(key) if key in stored_lists else None)
+
+
+def _one_or_many(serialized: Any) -> NDArray[Any]:
+    payloads = array_of(serialized, "string")
+    if payloads.ndim > 1:
+        raise InvalidArgumentError(f"expected one string or a vector of them; got the shape {payloads.shape}")
+    return payloads
 
 
 def _one_string(serialized: Any) -> Tensor:

@@ -26,7 +26,7 @@ class RaggedTensor:
 
     @property
     def shape(self) -> TensorShape:
-        return TensorShape((len(self), self._row_length, *self.values.shape[1:]))  # type: ignore[arg-type]
+        return TensorShape((len(self), self._row_length, *self.values.shape[1:]))
 
     @property
     def flat_values(self) -> Tensor:

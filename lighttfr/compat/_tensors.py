@@ -18,12 +18,21 @@ from .errors import InvalidArgumentError
 class TensorShape(tuple[int, ...]):
     """Stands in for `tf.TensorShape`."""
 
+    def __new__(cls, dims: Any = ()) -> "TensorShape":
+        # A shape of unknown rank is None wherever this package takes one.
+        return None if dims is None else super().__new__(cls, dims)  # type: ignore[return-value]
+
     @property
     def rank(self) -> int:
         return len(self)
 
+    ndims = rank
+
     def as_list(self) -> list[int]:
         return list(self)
+
+    def num_elements(self) -> int | None:
+        return None if None in self else math.prod(self)
 
     def __getitem__(self, index: Any) -> Any:
         sizes = super().__getitem__(index)
@@ -36,6 +45,9 @@ class TensorShape(tuple[int, ...]):
         return not self == other
 
     __hash__ = tuple.__hash__
+
+    def __getattr__(self, name: str) -> Any:
+        refuse("tf.TensorShape", name)
 
 
 class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
@@ -132,6 +144,9 @@ class SparseTensor:
     @property
     def shape(self) -> TensorShape:
         return TensorShape(self.dense_shape.numpy().tolist())
+
+    def __getattr__(self, name: str) -> Any:
+        refuse("tf.SparseTensor", name)
 
 
 def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None = None) -> Tensor:

@@ -55,7 +55,7 @@ class NotFoundError(OpError, FileNotFoundError):
 
 
 class OutOfRangeError(OpError):
-    """A position is past the end of a file."""
+    """A position is past the end of a file, or an iterator has ended."""
 
 
 class PermissionDeniedError(OpError, PermissionError):

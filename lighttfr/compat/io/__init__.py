@@ -15,7 +15,7 @@ from .._images import (
     extract_jpeg_shape,
     is_jpeg,
 )
-from .._parsing import parse_example, parse_single_example, parse_single_sequence_example
+from .._parsing import parse_example, parse_sequence_example, parse_single_example, parse_single_sequence_example
 from .._ragged_feature import RaggedFeature
 from .._serialize import decode_raw, parse_tensor, serialize_tensor
 from .._specs import FixedLenFeature, FixedLenSequenceFeature, VarLenFeature
@@ -42,6 +42,7 @@ __all__ = [
     "is_jpeg",
     "matching_files",
     "parse_example",
+    "parse_sequence_example",
     "parse_single_example",
     "parse_single_sequence_example",
     "parse_tensor",
