@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -130,6 +131,19 @@ def test_mistakes_on_the_command_line(folder, run, tmp_path):
     assert "--split-name" in run("cat", folder, "--follow", "--split-name", "train", code=2)
     assert "only if it is the only source" in run("head", folder, folder)
     assert "check the name" in run("head", folder, "--features", "nothing", code=1)
+
+
+def test_an_emptied_shard_is_no_shorter_split(folder, run, tmp_path):
+    damaged = shutil.copytree(folder, tmp_path / "damaged")
+    sorted(damaged.glob("*-train.*"))[1].write_bytes(b"")
+    for command in ("count", "verify", "info"):
+        assert "this shard has 0 records" in run(command, damaged, "--split-name", "train", code=1)
+
+
+@pytest.mark.parametrize("function", [lighttfr.load, lighttfr.Dataset, lighttfr.describe])
+def test_a_loaded_split_is_no_source(folder, function):
+    with pytest.raises(TypeError, match="reads them already"):
+        function(tfds.load(folder))
 
 
 def test_the_robot_episodes(corpus, run):

@@ -97,7 +97,7 @@ def has_undeclared_integers(column, field):
     return field is None and isinstance(column, list) and any(isinstance(item, int) for item in column)
 
 
-@pytest.mark.filterwarnings("ignore:.*too large for float32")
+@pytest.mark.filterwarnings("ignore:.*too large for float32", "ignore:.*which no record has")
 @pytest.mark.parametrize("seed", [*range(25), *(pytest.param(n, marks=pytest.mark.heavy) for n in range(25, 120))])
 def test_all_ways_of_writing_agree(tmp_path, seed):
     rng = np.random.default_rng(seed)

@@ -16,7 +16,7 @@ from typing import IO, Any, TypeAlias
 from .. import Field, Reader, RecordReader, count, decode
 from .._errors import locate
 from .._records.scan import Block
-from .._records.sources import name_file
+from .._records.sources import check_is_no_reader, name_file
 from .._records.urls import StorageOptions, is_url
 from .._secrets import hide_in_path
 from .stored_names import names_at, search, unknown_name
@@ -35,6 +35,7 @@ def as_location(item: AnyLocation) -> Location:
 
 def as_locations(source: AnyLocation | Sequence[AnyLocation]) -> list[Location]:
     """One source or several, as a list."""
+    check_is_no_reader(source)
     if isinstance(source, str) or not isinstance(source, Sequence):
         return [as_location(source)]
     return [as_location(item) for item in source]

@@ -108,7 +108,8 @@ def _locations_of(folder: Folder, split_name: str) -> list[str | IO[bytes]]:
 
 def _location_of(folder: Folder, piece: ShardRange) -> str | IO[bytes]:
     file = folder.shard_file(piece.shard)
-    if piece.is_whole:
+    # A copy that broke off ends inside a record, which reading notices, or is empty, which only counting does.
+    if piece.is_whole and (file.is_remote or file.size() != 0):
         return folder.path_of(piece.shard.name)
     frames = (block.framed() for block in cut_to_range(scan(file), piece, file))
     return cast(IO[bytes], _Stream(frames, f"{file.path}[{piece.start}:{piece.stop}]"))

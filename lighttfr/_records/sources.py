@@ -131,6 +131,7 @@ def resolve(source: Any, storage_options: StorageOptions | None = None) -> list[
         return [OpenFile(source, name_of(source))]
     if is_name(source):
         return _resolve_name(source, storage_options)
+    check_is_no_reader(source)
     if isinstance(source, bytes | bytearray | memoryview) or not isinstance(source, Iterable):
         advice = "; wrap a file's content in io.BytesIO" if isinstance(source, Iterable) else ""
         raise TypeError(f"a source is a path, a binary file object or a list, not {type(source).__name__}{advice}")
@@ -140,6 +141,12 @@ def resolve(source: Any, storage_options: StorageOptions | None = None) -> list[
     resolve_item = partial(resolve, storage_options=storage_options)
     resolved = map_concurrently(resolve_item, items, all(_is_concurrent(item, storage_options) for item in items))
     return [file for files in resolved for file in files]
+
+
+def check_is_no_reader(source: Any) -> None:
+    """A reader or dataset is iterable, so its examples would be taken for a list of names."""
+    if hasattr(type(source), "paths") and hasattr(type(source), "schema"):
+        raise TypeError("a source names files, but this reads them already; use it as it is, or pass its `paths`")
 
 
 def name_file(name: Any, storage_options: StorageOptions | None = None) -> NamedFile:
