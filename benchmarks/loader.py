@@ -2,10 +2,13 @@
 
 python benchmarks/loader.py --tf-python TF_VENV/bin/python --torch-python TORCH_VENV/bin/python
 
+It also times `dataset[index_array]` beside the release's.
+
 Each side is a process of its own, and they take turns. A run is one epoch, and includes making the loader.
 """
 
 import argparse
+import functools
 import io
 import json
 import os
@@ -17,6 +20,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import workloads
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -33,6 +37,18 @@ def loader(path, size, shuffle, threads, **_):
     import lighttfr
 
     return lighttfr.Loader(path, size, shuffle=shuffle, workers=threads)
+
+
+@functools.lru_cache(maxsize=1)
+def opened(path, records):
+    import lighttfr
+
+    return lighttfr.Dataset(path)
+
+
+def index_arrays(path, size, records, **_):
+    dataset, order = opened(path, records), np.random.default_rng(0).permutation(records)
+    return (dataset[order[start : start + size]] for start in range(0, records, size))
 
 
 def tf_data(path, size, shuffle, schema, **_):
@@ -74,7 +90,7 @@ def pad_tokens(examples):
 
 def serve(name):
     """Run an epoch for each line of input, and answer with its seconds and records."""
-    side = {side.__name__: side for side in (loader, tf_data, torch_batches, torch_examples)}[name]
+    side = {side.__name__: side for side in (loader, index_arrays, tf_data, torch_batches, torch_examples)}[name]
     for line in sys.stdin:
         job = json.loads(line)
         counted = next(name for name, (dtype, shape) in job["schema"].items() if None not in shape)
@@ -150,17 +166,18 @@ def main():
     options = parser.parse_args()
     if options.serve:
         return serve(options.serve)
-    if not (options.tf_python or options.torch_python):
-        parser.error("give --tf-python, --torch-python or both")
 
     with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as folder:
+        release = unpack_release(f"{folder}/release")
         if options.tf_python:
             sides = Side(loader, sys.executable, ROOT), Side(tf_data, options.tf_python, ROOT)
             compare("Loader against tf.data", *sides, options.scale, folder, options)
         if python := options.torch_python:
-            sides = Side(torch_batches, python, ROOT), Side(torch_examples, python, unpack_release(f"{folder}/release"))
+            sides = Side(torch_batches, python, ROOT), Side(torch_examples, python, release)
             title = "A DataLoader over batches against the release's over examples"
             compare(title, *sides, options.scale * DATALOADER_SHARE, folder, options)
+        sides = Side(index_arrays, sys.executable, ROOT), Side(index_arrays, sys.executable, release)
+        compare("Index arrays against the release's", *sides, options.scale * DATALOADER_SHARE, folder, options)
 
 
 if __name__ == "__main__":

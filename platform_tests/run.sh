@@ -18,10 +18,10 @@ done
 [ $# = 0 ] || shift
 [ ${#platforms[@]} -gt 0 ] || platforms=(arm windows-numpy1 windows-numpy2 free-threaded)
 
-# Emulating Arm is slow, so it gets the tests of bytes, arrays and collectors.
-arm_tests=(tests/test_{platforms,examples,values,schema,sequences,tensor,released_files,records,paths_agree}.py)
-arm_tests+=(tests/test_{dataset,durability,shard_writer,interrupts,follow}.py)
-arm_tests+=(tests/test_{sequence_paths_agree,layouts,awkward_sources}.py)
+# Emulating Arm is slow, so it gets the tests of bytes, arrays and collectors. So does the second rig of Windows.
+core_tests=(tests/test_{platforms,examples,values,schema,sequences,tensor,released_files,records,paths_agree}.py)
+core_tests+=(tests/test_{dataset,durability,shard_writer,interrupts,follow}.py)
+core_tests+=(tests/test_{sequence_paths_agree,layouts,awkward_sources}.py)
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -101,9 +101,9 @@ check() {
   unset PYTHONDONTWRITEBYTECODE
   local options=(-q -p no:cacheprovider)
   case $1 in
-    arm) options+=(-m "not heavy" -o testpaths="${arm_tests[*]}") ;;
-    # Opening a file is slow under Wine, and the rig with NumPy 1 runs these.
-    windows-numpy2) options+=(-m "not heavy") ;;
+    arm) options+=(-m "not heavy" -o testpaths="${core_tests[*]}") ;;
+    windows-numpy1 | free-threaded) options+=(-m "not heavy") ;;
+    windows-numpy2) options+=(-o testpaths="${core_tests[*]} tests/test_build.py") ;;
   esac
   cluster_tests/isolate.sh "$rig/python" -m pytest "${options[@]}" "${@:2}"
 }

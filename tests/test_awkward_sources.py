@@ -48,7 +48,7 @@ def test_a_bad_payload_among_tiny_files_keeps_its_place(tmp_path):
 
 
 def late_changes(count=30):
-    rows = np.arange(1500)
+    rows = np.arange(1500, dtype=np.int64)
     gaps = {f"gap{n}": np.ma.masked_array(rows, rows == 1010 + 7 * n) for n in range(count)}
     return gaps | {f"new{n}": np.ma.masked_array(rows, rows < 1013 + 11 * n) for n in range(count)}
 

@@ -13,7 +13,11 @@ from support import loaded, saved
 import lighttfr
 from lighttfr import Field, SchemaError
 
-COLUMNS = {"id": np.arange(100), "a/x": np.arange(300.0).reshape(100, 3), "a/name": [f"n{i}" for i in range(100)]}
+COLUMNS = {
+    "id": np.arange(100, dtype=np.int64),
+    "a/x": np.arange(300.0).reshape(100, 3),
+    "a/name": [f"n{i}" for i in range(100)],
+}
 
 
 def example_at(i):
