@@ -23,7 +23,7 @@ ignore_warnings = pytest.mark.filterwarnings("ignore::lighttfr.TFRecordWarning")
 @pytest.fixture
 def small_pools(monkeypatch):
     """A few hundred records then take many pools and blocks, as gigabytes do."""
-    for name, size in [("_SMALLEST_POOL", 1), ("_READ_SIZE", 700), ("_SMALLEST_BLOCK", 1), ("_LARGEST_BLOCK", 1500)]:
+    for name, size in [("_SMALLEST_POOL", 1), ("_LARGEST_READ", 700), ("_SMALLEST_BLOCK", 1), ("_LARGEST_BLOCK", 1500)]:
         monkeypatch.setattr(mixing, name, size)
     monkeypatch.setattr(mixing, "_LARGEST_JOINED_POOL", 3000)
     monkeypatch.setattr(mixing, "_SMALLEST_UNMIXED_POOL", 500)
@@ -292,7 +292,7 @@ def test_resuming_where_reads_end_elsewhere_than_before(path, monkeypatch):
     lighttfr.save(path, {"id": np.arange(400), "image": [bytes(1000)] * 400})
     loader = Loader(path, 10)
     assert len(ids(islice(loader, 35))) == 350
-    monkeypatch.setattr(mixing, "scan", partial(mixing.scan, block_size=10_000))
+    monkeypatch.setattr(mixing, "scan", partial(mixing.scan, block_size=lambda _: 10_000))
     loader.load_state_dict(loader.state_dict())
     assert ids(loader) == list(range(350, 400))
 

@@ -5,11 +5,12 @@ import pickle
 
 import numpy as np
 import pytest
-from support import PACKERS, flip, frame
+from support import PACKERS, flip, frame, header
 
 import lighttfr
 from lighttfr import Reader, RecordReader
 from lighttfr._records import parts
+from lighttfr._records.framing import find_headers, first_header
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -55,3 +56,11 @@ def test_all_parts_have_one_schema(path):
     lighttfr.save(path, {"x": [[1, 2]] + [1] * 99})
     readers = [pickle.loads(pickle.dumps(reader)) for reader in Reader(path).split(3)] + [Reader(path, part=(2, 3))]
     assert [next(iter(reader))["x"].ndim for reader in readers] == [1] * 4
+
+
+@pytest.mark.parametrize("length", [0, 1, 300, 70_000])
+@pytest.mark.parametrize("before", [b"", b"abc", b"\0", bytes(9), b"x\0\0\0\0y" * 5])
+def test_the_first_header_is_found_after_any_bytes(before, length):
+    data = before + header(length)
+    assert first_header(data) == find_headers(np.frombuffer(data, np.uint8))[0] == len(before)
+    assert first_header(data[:-1]) is None

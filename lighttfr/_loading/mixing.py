@@ -30,8 +30,9 @@ _SMALLEST_POOL = 1 << 21
 _SMALLEST_UNMIXED_POOL = 1 << 17
 # A pool of up to this size is copied into one buffer. A larger one would then be in memory twice.
 _LARGEST_JOINED_POOL = 1 << 24
-# What one lane reads at a time.
-_READ_SIZE = 1 << 19
+# A lane reads what it owes to a pool in about four steps, if those have a size in this range.
+_READS_FOR_A_POOL = 4
+_SMALLEST_READ, _LARGEST_READ = 1 << 19, 1 << 22
 _THREADS_IN_A_STORE = 16
 # A block for the decoder has about this many records, if they take a number of bytes in this range.
 _RECORDS_IN_A_BLOCK = 512
@@ -192,7 +193,8 @@ class Mixer:
         if len(cursors) != len(lanes):
             raise ValueError("this state does not fit the files as they are now")
         if self.plan.shuffle:
-            scan_file = partial(scan, limit=self.limit, buffers=BufferPool(), block_size=_READ_SIZE)
+            read_size = partial(_read_size, self.plan.shuffle // max(1, len(lanes)))
+            scan_file = partial(scan, limit=self.limit, buffers=BufferPool(), block_size=read_size)
         else:
             scan_file = partial(scan, limit=self.limit, buffers=BufferPool(), multiple=self.plan.batch_size)
         readers = [
@@ -267,6 +269,10 @@ class Mixer:
             yield MixedBlock(pool.payloads(order[turns]), "", turns, None, here, order, pool.origins)
             turn += records
             handed_out += records
+
+
+def _read_size(records_owed: int, record_size: int) -> int:
+    return min(max(records_owed * record_size // _READS_FOR_A_POOL, _SMALLEST_READ), _LARGEST_READ)
 
 
 def _bytes_spanned(payloads: Spans) -> Array:

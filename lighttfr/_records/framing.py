@@ -153,6 +153,20 @@ def find_headers(data: Array) -> Array:
     return candidates[are_headers(data, candidates)].astype(np.int64, copy=False)
 
 
+def first_header(data: bytes) -> int | None:
+    """The first of `find_headers`, quickly where the payloads are compressed images or the like."""
+    # The upper half of a length is four zeros, and in such payloads the first zeros are most likely those.
+    zeros = data.find(bytes(4))
+    if zeros < 0:
+        return None
+    start = max(0, zeros - 4)
+    for at in range(start, min(zeros, len(data) - HEADER) + 1):
+        if (length := read_length(data, at)) is not None and length <= MAX_RECORD_SIZE:
+            return at
+    found = find_headers(np.frombuffer(data, np.uint8, offset=start))
+    return start + int(found[0]) if len(found) else None
+
+
 def walk(data: Array, start: int, stop: int) -> Array:
     """The bounds of the frames that lie whole in `data[start:stop]`, taking each length on trust."""
     view, length_at = data.data, _LENGTH.unpack_from

@@ -30,7 +30,7 @@ from .urls import without_query
 _Listing = dict[str, ObjectInfo | None]
 
 # From this length it is cheaper to seek over a payload than to read it.
-_SEEK_FROM = 1 << 13
+_SEEK_FROM = 1 << 15
 _STRETCH = 1 << 18
 
 
@@ -41,7 +41,7 @@ def follow_headers(stream: Any, position: int, size: int, stretch: int = _STRETC
         length = framing.read_length(read_exactly(stream, HEADER))
         if length is None or position + length + OVERHEAD > size:
             return
-        if length >= _SEEK_FROM:
+        if length >= min(_SEEK_FROM, stretch // 8):
             ends = np.array([position + length + OVERHEAD], np.int64)
         else:
             stream.seek(position)

@@ -19,7 +19,7 @@ from .background import map_concurrently
 from .compression import Inflater, detect
 from .downloads import with_read_ahead
 from .files import AnyFile, are_concurrent, read_exactly, read_range
-from .framing import HEADER, OVERHEAD, find_headers, read_length
+from .framing import HEADER, OVERHEAD, first_header, read_length
 from .index import follow_headers
 from .prefetch import chain_ahead
 from .scan import GONE_OR_CHANGED, Block, OnLoss, lose_rest, scan
@@ -273,8 +273,7 @@ class _CutFinder:
         stretch = _SHORTEST_SEARCH
         while offset < self._size:
             data = read_range(self._stream, offset, min(stretch + HEADER - 1, self._size - offset))
-            found = find_headers(np.frombuffer(data, np.uint8))
-            if len(found):
-                return offset + int(found[0])
+            if (found := first_header(data)) is not None:
+                return offset + found
             offset, stretch = offset + stretch, min(2 * stretch, _LONGEST_SEARCH)
         return self._size

@@ -23,6 +23,8 @@ from .salvage import Salvager
 from .window import BLOCK_SIZE, Window
 
 OnLoss = Callable[[Loss], None]
+# From the mean size of the latest frames, which is 0 at first, to the number of bytes to read next.
+BlockSize = Callable[[int], int]
 
 GONE_OR_CHANGED = (FileNotFoundError, FileChangedError)
 
@@ -89,12 +91,12 @@ def scan(
     end: int | None = None,
     multiple: int = 1,
     buffers: BufferPool | None = None,
-    block_size: int | None = None,
+    block_size: BlockSize | None = None,
 ) -> Generator[Block, None, None]:
     """The blocks of a file, or of its bytes from `start` to `end`. With `on_loss`, damage is reported and skipped.
 
     Blocks try to end after a `multiple` of records, so that batches of that size need not be pieced together. A caller
-    that has many files open at once fixes their `block_size` instead.
+    that has many files open at once chooses their `block_size` instead.
     """
     reached = start
     try:
@@ -149,7 +151,7 @@ def _scan(
     end: int | None,
     multiple: int,
     buffers: BufferPool | None,
-    block_size: int | None,
+    block_size: BlockSize | None,
 ) -> Generator[Block, None, None]:
     if end is None and not file.is_remote:
         end = file.size()
@@ -175,10 +177,10 @@ class _Scanner:
     """One pass over the frames in a window. Damage that follows other damage is reported with it, as one gap."""
 
     def __init__(
-        self, window: Window, path: str, limit: int, on_loss: OnLoss | None, multiple: int, block_size: int | None
+        self, window: Window, path: str, limit: int, on_loss: OnLoss | None, multiple: int, block_size: BlockSize | None
     ) -> None:
         self._block_size = block_size
-        window.block_size = block_size or window.block_size
+        window.block_size = block_size(0) if block_size else window.block_size
         self._window = window
         self._path = path
         self._limit = limit
@@ -266,13 +268,15 @@ class _Scanner:
             self._index += count
         self._position = window.start + int(bounds[-1])
         frame_sizes = np.diff(bounds)
-        window.block_size = self._block_size or self._next_block_size(frame_sizes)
+        window.block_size = self._next_block_size(frame_sizes)
         payloads = Spans(window.data, bounds[:-1] + HEADER, frame_sizes - OVERHEAD)
         return Block(payloads, self._path, bounds[:-1].astype(np.int64) + window.start, indexes)
 
     def _next_block_size(self, frame_sizes: Array) -> int:
         """How many bytes to read next, if the records stay as large as those just read."""
         mean_size = int(frame_sizes.sum()) // len(frame_sizes)
+        if self._block_size:
+            return self._block_size(mean_size)
         records = max(BLOCK_SIZE // mean_size, _FEWEST_RECORDS)
         records = max(1, min(records, _LARGEST_BLOCK // mean_size))
         missing_to_multiple = -((self._index or 0) + records) % self._multiple

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._bytes import Array, Spans, column_of_items, even_stride, items_at
+from .._bytes import PADDING, Array, Spans, column_of_items, even_stride, items_at
 from .decode import locate_values
 from .lists import BlockLists, Kind, Lists
 from .spans import UnusualError, WireSpans
@@ -19,6 +19,7 @@ from .varint import LONGEST
 
 # A template takes about as long to make as so few records take to decode.
 _FEWEST_RECORDS = 8
+_LARGEST_TO_LINE_UP = 1024
 
 
 class Slot(NamedTuple):
@@ -94,8 +95,10 @@ class _Records:
     """Payloads of one size, from which the same stretch of each is taken."""
 
     def __init__(self, payloads: Spans) -> None:
-        self._data, self._starts, _ = payloads
+        self._data, self._starts, sizes = payloads
         self._stride = even_stride(self._starts)
+        if self._stride is None and sizes.item(0) <= _LARGEST_TO_LINE_UP:
+            self._line_up(sizes.item(0))
         self._count = len(self._starts)
         self._rows = np.arange(self._count, dtype=np.int64)
 
@@ -114,6 +117,12 @@ class _Records:
             else:
                 block.lists[slot.name] = self._integers(*slot.runs[0])
         return block
+
+    def _line_up(self, size: int) -> None:
+        """Copy scattered records side by side, so that each is fetched from memory once, and not for each stretch."""
+        as_padding = np.full(PADDING // size + 1, self._starts[0])
+        self._data = items_at(self._data, np.concatenate([self._starts, as_padding]), f"V{size}").view(np.uint8)
+        self._starts, self._stride = np.arange(len(self._starts), dtype=np.int64) * size, size
 
     def _items(self, offset: int, size: int) -> Array:
         """This stretch of each record as one item, in a view if the records lie at equal distances."""
