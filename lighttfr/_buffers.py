@@ -18,7 +18,6 @@ _SMALLEST, _LARGEST = 1 << 17, 1 << 25
 _ALIGNMENT = 64
 # NumPy asks the system for huge pages from this size on, so smaller buffers are cut from one such allocation.
 _SMALLEST_ALLOCATION = 6 << 20
-_HUGE_PAGE = 2 << 20
 
 
 class BufferPool:
@@ -51,14 +50,6 @@ class BufferPool:
             return memory
         # Some room to spare, since the next block is rarely of just the same size.
         size = (size + size // 8) // _ALIGNMENT * _ALIGNMENT
-        count = max(1, _SMALLEST_ALLOCATION // size)
-        memory, *others = _on_huge_pages(count * size).reshape(count, size)
+        memory, *others = np.empty((math.ceil(_SMALLEST_ALLOCATION / size), size), np.uint8)
         self._free.extend(others)
         return memory
-
-
-def _on_huge_pages(size: int) -> Array:
-    """The system gives a huge page only where all of it lies in the allocation. The spare ends are never touched."""
-    memory = np.empty(math.ceil(size / _HUGE_PAGE + 1) * _HUGE_PAGE, np.uint8)
-    start = -memory.ctypes.data % _HUGE_PAGE
-    return memory[start : start + size]
