@@ -46,6 +46,11 @@ def rounded(value):
     return f"{value:.{0 if value >= 10 else 1 if value >= 2 else 2}f}"
 
 
+def digits(value):
+    """Three significant digits, without an exponent."""
+    return f"{float(f'{value:.3g}'):g}"
+
+
 def spread(values):
     """The median of some ratios, in bold if it is a loss, and their range."""
     middle = statistics.median(values)
@@ -95,7 +100,9 @@ def microseconds(results):
         ours, _, peer = title.partition(" vs ")
         for side, label in [("ours", f"**{ours}**"), ("peer", peer), ("tfx", "tfx-bsl"), ("floor", "the floor")]:
             runs = [results.get((job, name, ""), {}).get(side) for name in MAIN]
-            rows.append((label, [f"{median(one):.3g} / {median(one, 'cpu'):.3g}" if one else "" for one in runs]))
+            rows.append(
+                (label, [f"{digits(median(one))} / {digits(median(one, 'cpu'))}" if one else "" for one in runs])
+            )
     return table("µs a record, wall / CPU", MAIN, rows)
 
 
