@@ -126,17 +126,24 @@ class Folder:
             yield location
 
 
+class TaskWriter(Writer):
+    """The writer of one task's shard."""
+
+    def _review_all_records(self) -> None:
+        """A name of the schema that this task's records lack may well be in those of another."""
+
+
 class ShardJob:
     """One job's shards, named `part-<time>-<task>.tfrecord`. Each appears whole or not at all.
 
     A task writes under its shard's final name, so a retry replaces what an earlier attempt left.
 
-    options: for `writer_class`, which is `Writer` or has its `write_batch`.
+    options: for `writer_class`, which is `TaskWriter` or has its `write_batch`.
     suffix: what follows ".tfrecord", if not the usual suffix of the compression.
     """
 
     def __init__(
-        self, path: Any, options: dict[str, Any], writer_class: Any = Writer, suffix: str | None = None
+        self, path: Any, options: dict[str, Any], writer_class: Any = TaskWriter, suffix: str | None = None
     ) -> None:
         writer_class(io.BytesIO(), **options).close()  # A bad option fails here, not in every task.
         storage_options = options_for(path, options.get("storage_options"))
@@ -200,7 +207,7 @@ class StagedShardJob(ShardJob):
     """
 
     def __init__(
-        self, path: Any, options: dict[str, Any], writer_class: Any = Writer, suffix: str | None = None
+        self, path: Any, options: dict[str, Any], writer_class: Any = TaskWriter, suffix: str | None = None
     ) -> None:
         super().__init__(path, options, writer_class, suffix)
         self._staging = STAGING_PREFIX + os.urandom(8).hex()

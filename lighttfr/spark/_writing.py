@@ -12,8 +12,8 @@ from pyspark import TaskContext
 from pyspark.sql.datasource import DataSourceArrowWriter, WriterCommitMessage
 from pyspark.sql.types import StructType
 
-from .. import RecordReader, RecordWriter, SchemaError, TFRecordError, Writer, encode
-from .._cluster import STAGING_PREFIX, StagedShardJob
+from .. import RecordReader, RecordWriter, SchemaError, TFRecordError, encode
+from .._cluster import STAGING_PREFIX, StagedShardJob, TaskWriter
 from .._records.names import is_side_file
 from ._from_spark import BatchConverter
 from ._options import Options
@@ -62,7 +62,7 @@ class SparkWriter(DataSourceArrowWriter):
             # A name that writers refuse fails here, not in every task.
             encode({name: [] for name in self._converter.fields}, plain=options.plain)
             writer_options |= {"schema": self._converter.fields, "plain": options.plain}
-        writer_class = Writer if self._converter else _PayloadWriter
+        writer_class = TaskWriter if self._converter else _PayloadWriter
         suffix = _HADOOP_SUFFIXES.get(options.compression)
         self._job = StagedShardJob(options.paths[-1], writer_options, writer_class, suffix)
 
