@@ -65,7 +65,8 @@ export PYTHONPATH=${PYTHONPATH:+Z:$PYTHONPATH} LIGHTTFR_CORPUS=${LIGHTTFR_CORPUS
 # NumPy 2 needs functions that Wine's C runtime lacks, so Microsoft's is used, which comes with this Python.
 export WINEDLLOVERRIDES='mscoree,mshtml=;ucrtbase=n,b'
 # Python under Wine starts only if its standard streams are pipes.
-: | wine "$rig/root/python.exe" "$@" 2>&1 | cat
+# A heap at a random address now and then lies where Wine needs a page, and then that process fails to start.
+: | setarch -R wine "$rig/root/python.exe" "$@" 2>&1 | cat
 END
 }
 
