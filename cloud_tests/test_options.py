@@ -36,7 +36,7 @@ def test_tfds_and_images(s3, tmp_path, as_upath):
         "d/1/dataset_info.json",
         json.dumps({"name": "d", "splits": [{"name": "train", "shardLengths": ["2"]}]}).encode(),
     )
-    assert lighttfr.tfds.load(name("d/1"), **options)[1]["id"] == 5
+    assert lighttfr.tfds.load(name("d/1"), schema={"id": lighttfr.Field("int64")}, **options)[1]["id"] == 5
     (tmp_path / "cat").mkdir()
     Image.new("RGB", (2, 2)).save(tmp_path / "cat/a.png")
     lighttfr.images.convert_folder(tmp_path, name("photos"), **options)
