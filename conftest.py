@@ -1,6 +1,7 @@
 """Fixtures for all test folders."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ import pytest
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "heavy: slow under QEMU or Wine, so platform_tests/run.sh may leave it out")
+    # A shell's background job ignores SIGINT, and so would the processes that tests start and then interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
