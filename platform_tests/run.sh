@@ -103,7 +103,7 @@ check() {
   local options=(-q -p no:cacheprovider)
   case $1 in
     arm) options+=(-m "not heavy" -o testpaths="${core_tests[*]}") ;;
-    windows-numpy1 | free-threaded) options+=(-m "not heavy") ;;
+    windows-numpy1) options+=(-m "not heavy") ;;
     windows-numpy2) options+=(-o testpaths="${core_tests[*]} tests/test_build.py") ;;
   esac
   cluster_tests/isolate.sh "$rig/python" -m pytest "${options[@]}" "${@:2}"
