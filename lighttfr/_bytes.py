@@ -17,7 +17,7 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 PADDING = 136
 # Above this mean size, one Python slice a range beats one index a byte.
 _SLICE_FROM = 48
-# Up to so many strings, that is true at any size.
+# Up to this many strings, slicing each one beats the fixed cost of NumPy's calls.
 _FEW_STRINGS = 32
 _INDEX = np.dtype(np.intp)
 # In bytes. A view counts as all its items, even where they overlap.

@@ -175,11 +175,10 @@ def _unstack(column: Value) -> Iterable[Any]:
 
 
 def total_bytes(data: Nested) -> int:
-    if isinstance(data, Ragged):
-        return total_bytes(data.values)
-    if data.dtype.hasobject:
-        return data.nbytes + sum(map(len, data.flat))
-    return data.nbytes
+    values = ragged.leaves(data)
+    if values.dtype.hasobject:
+        return values.nbytes + sum(map(len, values.flat))
+    return values.nbytes
 
 
 def _row_bytes(data: Nested) -> Array | int:
