@@ -93,8 +93,7 @@ def _write_files(
     for target, encoded in zip(targets, contents, strict=True):
         sink = open_target(target)
         sinks.append(sink)
-        # Only compressing and uploading are slow enough to pay for a thread.
-        buffer = WriteBuffer(sink, threaded=sink.is_slow)
+        buffer = WriteBuffer(sink, protected=False)
         cleanup.callback(buffer.discard)
         buffer.write_all(encoded)
         buffer.finish(then=sink.output.set_aside if len(targets) > 1 else None)

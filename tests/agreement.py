@@ -11,7 +11,7 @@ from support import assert_same, frame
 import lighttfr
 from lighttfr._bytes import Spans, offsets_of
 from lighttfr._read.layouts import Layouts
-from lighttfr._wire import reference
+from lighttfr._wire import reference, tabular
 from lighttfr._wire.decode import decode_block
 from lighttfr._wire.lists import BlockLists
 from lighttfr._wire.uniform import UniformDecoder
@@ -22,6 +22,7 @@ def check_lists(payloads):
     decoded = decode_block(Spans.of(payloads))
     if uniform := UniformDecoder().decode(Spans.of(payloads), None):
         assert_same(_features_by_record(uniform, len(payloads)), _features_by_record(decoded, len(payloads)))
+    check_tabular(payloads)
     records = _features_by_record(decoded, len(payloads))
     steps_by_record = _feature_lists_by_record(decoded, len(payloads))
     mixed_lists = {key for key, lists in decoded.feature_lists.items() if lists is None}
@@ -39,6 +40,19 @@ def check_lists(payloads):
                 # A step with no kind is an empty one.
                 assert_same(step, step[:0] if expected is None else expected)
     return len(payloads) - len(decoded.unusual)
+
+
+def check_tabular(payloads):
+    """If the shortcut for tables takes these records, it finds what protobuf does. Returns whether it took them."""
+    with mock.patch.object(tabular, "_FEWEST_RECORDS", 1):
+        decoded = tabular.TabularDecoder().decode(Spans.of(payloads), None)
+    if decoded is None:
+        return False
+    for payload, actual in zip(payloads, _features_by_record(decoded, len(payloads)), strict=True):
+        features, feature_lists = reference.parse(payload)
+        assert_same(actual, dict(sorted(features.items())))
+        assert not feature_lists
+    return True
 
 
 def _each_list(lists):
@@ -133,6 +147,7 @@ def records_only():
     with (
         mock.patch("lighttfr._read.decoder.decode_block", all_unusual),
         mock.patch.object(UniformDecoder, "decode", return_value=None),
+        mock.patch.object(tabular.TabularDecoder, "decode", return_value=None),
     ):
         yield
 

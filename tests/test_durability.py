@@ -1,5 +1,6 @@
 """Appending, and what survives a kill, a full disk or a forgotten close."""
 
+import _thread
 import errno
 import gzip
 import io
@@ -205,7 +206,10 @@ def test_a_failed_save_leaves_the_old_files_and_no_litter(path, monkeypatch, fai
     def fail_third(self, data):
         calls.append(write(self, data))
         if len(calls) == 3:
-            raise failure
+            if isinstance(failure, OSError):
+                raise failure
+            # Ctrl-C comes to the main thread, whichever is writing.
+            _thread.interrupt_main()
 
     monkeypatch.setattr(Output, "write", fail_third)
     with pytest.raises(type(failure)):
@@ -216,7 +220,7 @@ def test_a_failed_save_leaves_the_old_files_and_no_litter(path, monkeypatch, fai
 @pytest.mark.skipif(sys.platform != "linux", reason="needs files with no name")
 def test_a_killed_save_leaves_no_litter(path):
     script = """
-import lighttfr, os, sys
+import lighttfr._records.sink, os, sys
 lighttfr._records.sink.Sink.finish = lambda _: os.kill(os.getpid(), 9)
 lighttfr.save(sys.argv[1], {"id": range(99_999)})
 """

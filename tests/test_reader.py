@@ -154,3 +154,14 @@ def test_all_ways_of_reading_agree(path, seed):
     for indexes in (rng.integers(count, size=3), rng.integers(count, size=40)):
         assert_same(dataset.__getitems__(indexes), [examples[index] for index in indexes])
         assert_same(dataset[indexes], rows_of(columns, indexes))
+
+
+def test_large_records_that_are_read_ahead_come_before_the_error_behind_them(tmp_path):
+    path, records = tmp_path / "large.tfrecord", np.arange(300, dtype=np.float32)[:, None].repeat(16_000, axis=1)
+    lighttfr.save(path, {"x": records})
+    damaged = bytearray(path.read_bytes())
+    damaged[len(damaged) // 300 * 250 + 100] ^= 1
+    path.write_bytes(damaged)
+    examples, error = read_until_error(lighttfr.Reader(path))
+    assert_same(np.stack([example["x"] for example in examples]), records[:250])
+    assert (type(error), error.index) == (lighttfr.CorruptRecordError, 250)

@@ -97,7 +97,7 @@ class DraftWriter:
         layout, options = self._layout, self._folder.storage_options
         name = self._folder.draft(number)
         sink = open_sink(name, "w", layout.compression, layout.compression_level, atomic=True, storage_options=options)
-        return WriteBuffer(sink, threaded=sink.output.is_remote)
+        return WriteBuffer(sink, protected=False)
 
     def _finish_drafts_ending_at(self, items: int, ends: deque[int]) -> None:
         """There are several if shards outnumber items."""

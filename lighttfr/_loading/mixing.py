@@ -193,7 +193,7 @@ class Mixer:
         if len(cursors) != len(lanes):
             raise ValueError("this state does not fit the files as they are now")
         if self.plan.shuffle:
-            read_size = partial(_read_size, self.plan.shuffle // max(1, len(lanes)))
+            read_size = _ReadSize(self.plan.shuffle // max(1, len(lanes)))
             scan_file = partial(scan, limit=self.limit, buffers=BufferPool(), block_size=read_size)
         else:
             scan_file = partial(scan, limit=self.limit, buffers=BufferPool(), multiple=self.plan.batch_size)
@@ -271,8 +271,16 @@ class Mixer:
             handed_out += records
 
 
-def _read_size(records_owed: int, record_size: int) -> int:
-    return min(max(records_owed * record_size // _READS_FOR_A_POOL, _SMALLEST_READ), _LARGEST_READ)
+class _ReadSize:
+    """How much a lane reads at a time. One that has seen no record yet goes by the latest of any other."""
+
+    def __init__(self, records_owed: int) -> None:
+        self._records_owed = records_owed
+        self._record_size = 0
+
+    def __call__(self, record_size: int) -> int:
+        self._record_size = record_size or self._record_size
+        return min(max(self._records_owed * self._record_size // _READS_FOR_A_POOL, _SMALLEST_READ), _LARGEST_READ)
 
 
 def _bytes_spanned(payloads: Spans) -> Array:

@@ -20,6 +20,7 @@ from .._schema.companions import STEPS, SUFFIXES
 from .._schema.field import UNDECLARED, Schema, check_present, check_schema, dimension_names, is_required, may_be_absent
 from .._wire import reference
 from .._wire.decode import decode_block
+from .._wire.tabular import TabularDecoder
 from .._wire.uniform import UniformDecoder
 from .block import read_block
 from .record import read_record
@@ -55,6 +56,7 @@ class Decoder:
         self._required = [name for name, field in self.declared.items() if is_required(field)]
         self._selected_keys = None if self._selected is None else self._keys_for(self._selected)
         self._uniform = UniformDecoder()
+        self._tabular = TabularDecoder()
         self._workers = workers
 
     def names_that_must_occur(self) -> set[str]:
@@ -111,7 +113,8 @@ class Decoder:
     def _decode(self, block: Block, on_loss: OnLoss | None) -> tuple[Table, dict[int, TFRecordError]]:
         """A block's table, and the errors by row, up to the first that cannot be skipped."""
         payloads, wanted = block.payloads, self._selected_keys
-        lists = self._uniform.decode(payloads, wanted) or decode_block(payloads, wanted)
+        by_shortcut = self._uniform.decode(payloads, wanted) or self._tabular.decode(payloads, wanted)
+        lists = by_shortcut or decode_block(payloads, wanted)
         table, leftover = read_block(lists, len(block), self.declared)
         columns = table.columns
 

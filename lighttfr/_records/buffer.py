@@ -53,16 +53,17 @@ class WriteBuffer:
     After a failure the file may end in half a record, and whatever followed would be unreadable. So the first failure
     is final.
 
-    `threaded=False` gives up the protection against interrupts, for a file that is discarded after one anyway.
+    `protected=False` gives up the protection against interrupts, for a file that is discarded after one anyway. The
+    worker then gets its thread only once there is enough to write in the background.
     """
 
-    def __init__(self, sink: AnySink, flush_seconds: float | None = None, *, threaded: bool = True) -> None:
+    def __init__(self, sink: AnySink, flush_seconds: float | None = None, *, protected: bool = True) -> None:
         self.path = sink.path
         self._guard = threading.RLock()
         self.closed = False
         self.is_disowned = False
         self._sink = sink
-        self._worker = Worker(threaded=threaded and sink.allows_threads)
+        self._worker = Worker(threaded=protected and sink.allows_threads)
         self._waiting: list[Records] = []
         self._waiting_size = self._staged_size = 0
         self._measure_room()
@@ -162,6 +163,7 @@ class WriteBuffer:
 
     def _hand_over(self) -> None:
         """Wait until the worker has taken the waiting records. It compresses and writes them in the background."""
+        self._worker.threaded = self._sink.allows_threads
         self._worker.run(partial(self._attempt, self._stage), then=self._push)
         self._check_none_left_behind()
 

@@ -35,6 +35,8 @@ _LARGEST_BLOCK = 4 * BLOCK_SIZE
 _LARGEST_ALIGNED_BLOCK = 2 * _LARGEST_BLOCK
 # Records of varying size are read with this share to spare, so that the last batch of a block is most likely whole.
 _MARGIN = 1 / 16
+# For records from this size, reading and checking take about as long as decoding, and so pay for a thread.
+_LARGE_RECORD = 1 << 12
 _SMALL_FILE, _MOST_RECORDS_OF_A_SMALL_FILE = 1 << 18, 100
 
 _ADVICE = "`lighttfr repair` keeps every intact record"
@@ -159,12 +161,15 @@ def _scan(
         if start:
             stream.seek(start)
         window = Window(stream, start, end, buffers)
-        blocks = _Scanner(window, file.path, limit, on_loss, multiple, block_size).blocks()
-        # Only inflating and downloading are slow enough to pay for a thread. Warnings, and the user's own file
-        # objects, stay on the user's.
-        is_slow = window.compression or (isinstance(file, RemoteFile) and file.reads_ahead)
-        if is_slow and on_loss is None and not isinstance(file, OpenFile):
+        scanner = _Scanner(window, file.path, limit, on_loss, multiple, block_size)
+        blocks = scanner.blocks()
+        # Warnings, and the user's own file objects, stay on the user's thread.
+        if on_loss is not None or isinstance(file, OpenFile):
+            yield from blocks
+        elif window.compression or (isinstance(file, RemoteFile) and file.reads_ahead):
             yield from read_ahead(blocks, lambda: window.end is None)
+        elif isinstance(file, File) and block_size is None:
+            yield from read_ahead(blocks, scanner.has_large_records_to_come)
         else:
             yield from blocks
 
@@ -192,6 +197,7 @@ class _Scanner:
         # Up to here lies damage that a joint check has met, so frames are checked one by one.
         self._suspect_until = 0
         self._has_put_off_frames = False
+        self._mean_size = 0
         self._gap: Loss | None = None
         self._gap_faults: list[TFRecordError] = []
 
@@ -216,6 +222,10 @@ class _Scanner:
             self._raise_unless_skipping(window.fault)
             self._skip(window.count_unreadable(), window.fault)
         self._report_gap()
+
+    def has_large_records_to_come(self) -> bool:
+        window = self._window
+        return self._mean_size >= _LARGE_RECORD and window.end is not None and window.stop < window.end
 
     def _load_frame(self) -> TFRecordError | None:
         """Bring the next frame into the window, or say why not. Its length is checked before any is allocated."""
@@ -268,13 +278,14 @@ class _Scanner:
             self._index += count
         self._position = window.start + int(bounds[-1])
         frame_sizes = np.diff(bounds)
+        self._mean_size = int(frame_sizes.sum()) // count
         window.block_size = self._next_block_size(frame_sizes)
         payloads = Spans(window.data, bounds[:-1] + HEADER, frame_sizes - OVERHEAD)
         return Block(payloads, self._path, bounds[:-1].astype(np.int64) + window.start, indexes)
 
     def _next_block_size(self, frame_sizes: Array) -> int:
         """How many bytes to read next, if the records stay as large as those just read."""
-        mean_size = int(frame_sizes.sum()) // len(frame_sizes)
+        mean_size = self._mean_size
         if self._block_size:
             return self._block_size(mean_size)
         records = max(BLOCK_SIZE // mean_size, _FEWEST_RECORDS)

@@ -36,7 +36,6 @@ class Sink:
         self.path = output.path
         self.allows_threads = output.allows_threads
         self.shows_only_on_close = output.shows_only_on_close
-        self.is_slow = deflater is not None or output.is_remote
         self._deflater = deflater
         self._resumable = resumable
         self._staged: list[Any] = []

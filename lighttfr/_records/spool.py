@@ -36,7 +36,7 @@ class Spool:
     def __init__(self, near: Any) -> None:
         self.size = 0
         self._file = scratch_file(near)
-        self._buffer = WriteBuffer(Sink(Output(self._file, "a temporary file"), None), threaded=False)
+        self._buffer = WriteBuffer(Sink(Output(self._file, "a temporary file"), None), protected=False)
         self._blocks = self._read()
         self._rest: Frames | None = None
 

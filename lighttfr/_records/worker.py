@@ -41,11 +41,11 @@ class _Job:
 class Worker:
     """Runs calls one at a time, in the order in which they came. An idle worker holds no thread.
 
-    With `threaded=False`, or when Python can start no more threads, they run on the caller's thread, unprotected.
+    While `threaded` is false, or when Python can start no more threads, they run on the caller's thread, unprotected.
     """
 
     def __init__(self, *, threaded: bool = True) -> None:
-        self._threaded = threaded
+        self.threaded = threaded
         self._jobs: deque[_Job] = deque()
         # Wakes the thread: True for more work, and False for none to come.
         self._bell: SimpleQueue[bool] = SimpleQueue()
@@ -80,7 +80,7 @@ class Worker:
         self._bell.put(False)
 
     def _wake_thread(self) -> bool:
-        if not self._threaded or sys.is_finalizing():
+        if not self.threaded or sys.is_finalizing():
             return False
         if self._has_thread:
             self._bell.put(True)

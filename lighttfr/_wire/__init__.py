@@ -9,6 +9,7 @@ Its modules:
     decode           a block of records in, vectorised: `spans` opens fields, `heads` parses them, `keys` orders them,
                      `values` gathers what they hold, and `steps` does all that for feature lists
     uniform          a shortcut for `decode`, where records are equal outside their values
+    tabular          another, where they have the same short features in the same order
     pattern          a shortcut for `reference`, where a record has the entries of an earlier one
     varint, tensor   integers, and serialized tensors
 """

@@ -7,7 +7,7 @@ spills is overwritten by the segments after it, or lands in the gap between two 
 The steps of a feature list are made in the same way, as if each were a record, and then form one segment.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -15,7 +15,7 @@ from itertools import pairwise
 import numpy as np
 
 from .._buffers import BufferPool
-from .._bytes import PADDING, Array, Spans, as_indexes, bytes_of, common, items_at, offsets_of, put_items, take
+from .._bytes import PADDING, Array, Spans, bytes_of, common, items_at, offsets_of, put_items, take
 from . import entries, varint
 from .lists import Constant, FeatureLists, Kind, Lists, kind_of
 
@@ -129,13 +129,19 @@ def _list_entry(name: str, lists: FeatureLists) -> list[_Segment]:
     return [_by_size(lists.rows, body.sizes, partial(entries.entry_head, name)), body]
 
 
+def _sum_runs(sizes: Array, counts: Array) -> Array:
+    """The bytes of each record, from the size of each step and the number of steps in each record."""
+    return np.diff(offsets_of(sizes)[offsets_of(counts)])
+
+
 def _head_and_body(lists: Lists, make_head: Callable[[Kind, int, bool], bytes]) -> list[_Segment]:
     kind = kind_of(lists.values)
-    single_strings = kind is Kind.BYTES and common(lists.counts) == 1
+    are_numbers = kind is not Kind.BYTES
+    single_strings = not are_numbers and common(lists.counts) == 1
     body = _strings(lists, single_strings) if isinstance(lists.values, Spans) else _numbers(lists, lists.values)
 
     def head(size: int) -> bytes:
-        return make_head(kind, size, single_strings if kind is Kind.BYTES else size > 0)
+        return make_head(kind, size, size > 0 if are_numbers else single_strings)
 
     return [_by_size(lists.rows, body.sizes, head), body]
 
@@ -146,16 +152,8 @@ def _numbers(lists: Lists, values: Array) -> _Segment:
     if common(lists.counts) == 1:
         matrix, sizes = varint.spread(values)
         return _Segment(lists.rows, matrix, 1 if matrix.shape[1] == 1 else sizes)
-    packed, sizes = varint.pack(values)
-    all_are_one_byte = len(packed) == len(values)
-    return _runs(lists.rows, packed, lists.counts if all_are_one_byte else _sum_runs(sizes, lists.counts))
-
-
-def _sum_runs(sizes: Array, counts: Array) -> Array:
-    """The bytes of each record, from the size of each value and the number of values in each record."""
-    sums, filled = np.zeros(len(counts), np.int64), counts > 0
-    sums[filled] = np.add.reduceat(sizes, as_indexes(offsets_of(counts)[:-1][filled]), dtype=np.int64)
-    return sums
+    packed, bounds = varint.pack(values, offsets_of(lists.counts))
+    return _runs(lists.rows, packed, np.diff(bounds))
 
 
 def _strings(lists: Lists, single: bool) -> _Segment:
@@ -192,15 +190,14 @@ def _by_size(rows: Array, sizes: Array | int, make: Callable[[int], bytes]) -> _
     low, high = int(sizes.min()), int(sizes.max())
     if low == high:
         return _constant(rows, make(low))
-    distinct: Iterable[int]
     if high - low < _NARROW_RANGE:
-        distinct, choice = range(low, high + 1), sizes - low
+        distinct, choice = np.arange(low, high + 1), sizes - low
     else:
         distinct, choice = np.unique(sizes, return_inverse=True)
-    options = [make(int(size)) for size in distinct]
+    options = list(map(make, distinct.tolist()))
     widths = np.fromiter(map(len, options), np.int64, len(options))
     width = len(options[-1])
-    table = np.frombuffer(b"".join([option.ljust(width) for option in options]), np.uint8).reshape(-1, width)
+    table = np.array(options, f"S{width}").view(np.uint8).reshape(-1, width)
     assert width - widths[0] <= _MOST_SPILL
     return _Segment(rows, take(table, choice, axis=0), width if widths[0] == width else take(widths, choice))
 

@@ -10,15 +10,14 @@ import numpy as np
 
 from .._bytes import Array, Spans, take
 from .keys import number_distinct
-from .lists import Kind
+from .lists import KIND_OF_TAG, Kind
 from .spans import FIELD_1, FIELD_2, UnusualError, WireSpans
 
-_KIND_OF_TAG = np.zeros(256, np.uint8)
-_KIND_OF_TAG[[kind.tag for kind in Kind if kind]] = [kind for kind in Kind if kind]
+_KIND_OF_BYTE = np.array([KIND_OF_TAG.get(byte, Kind.NONE) for byte in range(256)], np.uint8)
 
 # In an entry of up to this size every length is one byte, so its head is its key and ten bytes more.
-_LONGEST_SHORT_ENTRY = 129
-_KEY_SIZE_AT = 3
+LONGEST_SHORT_ENTRY = 129
+KEY_SIZE_AT = 3
 _BYTES_AROUND_KEY = 10
 _LONGEST_KEY = 127
 # Among long entries, fewer short ones than this are quicker to parse than to tell apart.
@@ -58,14 +57,14 @@ def read_heads(entries: WireSpans) -> tuple[Array, Heads]:
 def _number_heads(entries: WireSpans) -> tuple[Array, Array]:
     """For each entry the number of its head, and for each number one entry that has it."""
     data, starts, sizes = entries.as_strings()
-    if sizes.max() <= _LONGEST_SHORT_ENTRY:
-        key_sizes = take(data[_KEY_SIZE_AT:], starts).astype(np.int64)
+    if sizes.max() <= LONGEST_SHORT_ENTRY:
+        key_sizes = take(data[KEY_SIZE_AT:], starts).astype(np.int64)
         head_sizes = np.minimum(sizes, key_sizes + _BYTES_AROUND_KEY)
         numbers, representatives = number_distinct(Spans(data, starts, head_sizes))
         entries.require(numbers >= 0)
         return numbers, representatives
     # Long entries are few for their size, so each is taken as a head of its own.
-    short, long = np.flatnonzero(sizes <= _LONGEST_SHORT_ENTRY), np.flatnonzero(sizes > _LONGEST_SHORT_ENTRY)
+    short, long = np.flatnonzero(sizes <= LONGEST_SHORT_ENTRY), np.flatnonzero(sizes > LONGEST_SHORT_ENTRY)
     numbers = np.arange(len(sizes))
     if len(short) < _FEWEST_SHORT_ENTRIES:
         return numbers, numbers
@@ -101,7 +100,7 @@ class OpenFeatures(NamedTuple):
 
 def open_features(features: WireSpans) -> OpenFeatures:
     has_kind = features.starts < features.ends
-    kinds = take(_KIND_OF_TAG, features.tags()) * has_kind
+    kinds = take(_KIND_OF_BYTE, features.tags()) * has_kind
     features.require((kinds != Kind.NONE) == has_kind)
 
     lists = features.only_field(None)

@@ -29,6 +29,8 @@ class Kind(IntEnum):
         return f"{self.name.lower()} list"
 
 
+KIND_OF_TAG = {kind.tag: kind for kind in Kind if kind}
+
 # One feature of one record: a float32 or int64 array, byte strings, or None if it has no kind.
 Stored: TypeAlias = Array | list[bytes] | None
 

@@ -13,16 +13,15 @@ from .._bytes import Array, as_indexes, items_at, offsets_of, take
 from . import entries
 from .heads import decode_keys, open_features, split_entries
 from .keys import group_by_key, slices_by_key
-from .lists import FeatureLists, Kind, Lists
+from .lists import KIND_OF_TAG, FeatureLists, Kind, Lists
 from .spans import FIELD_1, UnusualError, WireSpans
-from .values import read_lists, read_scalar_integers
+from .values import read_lists, read_runs
 
 # In a step of up to this size every length is one byte, so its head follows from its kind and its size.
 _LONGEST_SHORT_STEP = 129
 _SHORT_HEAD_SIZE = 6
 _SHORT_HEAD_BITS = np.uint64((1 << 8 * _SHORT_HEAD_SIZE) - 1)
 _KIND_TAG_AT = 2
-_KIND_OF_TAG = {kind.tag: kind for kind in Kind if kind}
 
 
 def read_feature_lists(holders: WireSpans, wanted: Collection[str] | None) -> dict[str, FeatureLists | None]:
@@ -77,13 +76,13 @@ def _split_even_steps(bodies: WireSpans) -> tuple[WireSpans, Array] | None:
 def _read_short_steps(steps: WireSpans) -> Lists | None:
     """A shortcut for steps that are all short, and each one run of one kind: their heads are compared, not parsed."""
     data, starts, sizes = steps.as_strings()
-    kind = _KIND_OF_TAG.get(data.item(starts.item(0) + _KIND_TAG_AT))
+    kind = KIND_OF_TAG.get(data.item(starts.item(0) + _KIND_TAG_AT))
     if kind is None or sizes.max() > _LONGEST_SHORT_STEP:
         return None
     heads = items_at(data, starts, "<u8") & _SHORT_HEAD_BITS
     if not np.array_equal(heads, take(_short_heads(kind), sizes)):
         return None
-    return _read_runs(kind, WireSpans(data, steps.rows, starts + _SHORT_HEAD_SIZE, steps.ends))
+    return read_runs(kind, WireSpans(data, steps.rows, starts + _SHORT_HEAD_SIZE, steps.ends))
 
 
 @cache
@@ -104,7 +103,7 @@ def _read_like_first(steps: WireSpans) -> Lists | None:
     heads = items_at(steps.data, steps.starts, f"V{head_size}").tobytes()
     if heads != heads[:head_size] * len(steps.rows):
         return None
-    return _read_runs(kinds.item(), WireSpans(steps.data, steps.rows, steps.starts + head_size, steps.ends))
+    return read_runs(kinds.item(), WireSpans(steps.data, steps.rows, steps.starts + head_size, steps.ends))
 
 
 def _read_any_steps(steps: WireSpans) -> Lists | None:
@@ -121,11 +120,4 @@ def _read_any_steps(steps: WireSpans) -> Lists | None:
         return None
     if kind == Kind.BYTES and not is_one_run.all():
         return read_lists(kind, WireSpans(steps.data, steps.rows, list_starts, steps.ends))
-    return _read_runs(kind, WireSpans(steps.data, steps.rows, run_starts, steps.ends))
-
-
-def _read_runs(kind: int, runs: WireSpans) -> Lists:
-    if kind == Kind.BYTES:
-        return Lists(runs.rows, np.ones(len(runs.rows), np.int64), runs.as_strings(), are_single=True)
-    scalars = read_scalar_integers(runs) if kind == Kind.INT64 else None
-    return scalars or read_lists(kind, runs)
+    return read_runs(kind, WireSpans(steps.data, steps.rows, run_starts, steps.ends))

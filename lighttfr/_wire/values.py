@@ -5,7 +5,7 @@ A *body* is the one run of packed numbers, or for strings the whole list, in whi
 
 import numpy as np
 
-from .._bytes import Array, Spans, offsets_of
+from .._bytes import Array, Spans, common, offsets_of
 from . import varint
 from .lists import Kind, Lists
 from .spans import FIELD_1, UnusualError, WireSpans
@@ -19,6 +19,17 @@ def read_lists(kind: int, bodies: WireSpans) -> Lists:
     if kind == Kind.FLOAT:
         return Lists(bodies.rows, runs.sizes >> 2, read_floats(runs))
     return unpack_integers(bodies.rows, runs.join(), offsets_of(runs.sizes))
+
+
+def read_runs(kind: int, runs: WireSpans) -> Lists:
+    """The lists that are each one run."""
+    if kind == Kind.BYTES:
+        return Lists(runs.rows, np.ones(len(runs.rows), np.int64), runs.as_strings(), are_single=True)
+    if kind == Kind.INT64:
+        return read_scalar_integers(runs) or read_lists(kind, runs)
+    floats = read_lists(kind, runs)
+    floats.are_single = common(floats.counts) == 1
+    return floats
 
 
 def read_floats(runs: Spans) -> Array:

@@ -149,23 +149,36 @@ def _spread(bits: Array, longest: int) -> tuple[Array, Array]:
     return words, sizes
 
 
-def pack(values: Array) -> tuple[Array, Array]:
-    """Int64 values as varints end to end, and the size of each."""
-    if _largest(values.view(_U64)) < 0x80:
-        return values.astype(np.uint8), np.broadcast_to(np.uint8(1), len(values))
-    if len(values) > _CHUNK:
-        chunks = [pack(values[start : start + _CHUNK]) for start in range(0, len(values), _CHUNK)]
-        return np.concatenate([packed for packed, _ in chunks]), np.concatenate([sizes for _, sizes in chunks])
-    matrix, sizes = spread(values)
-    return _without_filling(matrix), sizes
+def pack(values: Array, cuts: Array) -> tuple[Array, Array]:
+    """Int64 values as varints end to end, and how many bytes lie before each value in `cuts`. See also `unpack`."""
+    largest = _largest(values.view(_U64))
+    if largest < 0x80:
+        return values.astype(np.uint8), cuts
+    chunks, before, done = [], np.zeros(len(cuts), np.int64), 0
+    for start in range(0, len(values), _CHUNK):
+        matrix = _as_matrix(values[start : start + _CHUNK], largest)
+        used = _used_places(matrix)
+        chunks.append(take(matrix, used))
+        cuts_in_chunk = slice(*cuts.searchsorted([start, start + len(matrix)], "right"))
+        before[cuts_in_chunk] = done + used.searchsorted((cuts[cuts_in_chunk] - start) * matrix.shape[1])
+        done += len(used)
+    return np.concatenate(chunks), before
 
 
-def _without_filling(matrix: Array) -> Array:
+def _as_matrix(values: Array, largest: int) -> Array:
+    """`spread` without the sizes, which for small values spares half the work."""
+    if largest < _TABLE_SIZE:
+        return take(_tables()[0], values).view(np.uint8).reshape(len(values), -1)
+    return spread(values)[0]
+
+
+def _used_places(matrix: Array) -> Array:
+    """The flat positions of the bytes that are no filling."""
     # No byte of a varint is zero, except the only byte of the value zero.
-    flat = matrix.reshape(-1)
-    used = flat.astype(bool)
-    used[:: matrix.shape[1]] = True
-    return flat.compress(used)
+    is_used = matrix.reshape(-1).astype(bool)
+    is_used[:: matrix.shape[1]] = True
+    places: Array = is_used.nonzero()[0]
+    return places
 
 
 def pack_to_bytes(values: Array) -> bytes:
@@ -175,9 +188,10 @@ def pack_to_bytes(values: Array) -> bytes:
     largest = _largest(values.view(_U64))
     if largest < 0x80:
         return values.astype(np.uint8).tobytes()
-    if largest < _TABLE_SIZE:
-        return _without_filling(take(_tables()[0], values).view(np.uint8).reshape(-1, 4)).tobytes()
-    return pack(values)[0].tobytes()
+    if len(values) > _CHUNK:
+        return pack(values, np.zeros(1, np.int64))[0].tobytes()
+    matrix = _as_matrix(values, largest)
+    return matrix.take(_used_places(matrix)).tobytes()
 
 
 def read_if_single(spans: Spans) -> tuple[Array, Array]:

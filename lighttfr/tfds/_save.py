@@ -197,7 +197,7 @@ class _Drafts:
     def write_records(self, name: str, records: Iterable[Records]) -> None:
         path, options = self._folder.path_of(name), self._folder.storage_options
         sink = open_sink(path, "w", None, None, atomic=True, storage_options=options)
-        buffer = WriteBuffer(sink, threaded=sink.is_slow)
+        buffer = WriteBuffer(sink, protected=False)
         self._cleanup.callback(buffer.discard)
         buffer.write_all(records)
         buffer.finish(then=sink.output.set_aside)
