@@ -13,9 +13,10 @@ from typing import Any
 
 from ._chunks import chunks_of, columns_in_memory
 from ._errors import SchemaError, TFRecordError, locate
+from ._options import Settings, Unpack, WriterOptions
 from ._records.buffer import WriteBuffer
 from ._records.compression import choose
-from ._records.deflating import Effort, Level
+from ._records.deflating import Effort
 from ._records.names import Shard, split_suffix
 from ._records.opening import open_sink
 from ._records.sink import Records, Sink
@@ -23,7 +24,6 @@ from ._records.sources import Target
 from ._records.spool import Spool
 from ._records.targets import check_all_absent
 from ._records.urls import StorageOptions, is_name, name_as_text, options_for
-from ._schema.field import Schema
 from ._secrets import hide_secrets
 from ._write.encoder import Encoder, warn_of_unused_names
 
@@ -34,15 +34,10 @@ def save(
     *,
     shards: int | None = None,
     mode: str = "w",
-    schema: Schema | None = None,
-    encoding: str | None = None,
-    plain: bool = False,
-    compression: str | None = "infer",
-    compression_level: Level = None,
     workers: int = 1,
-    max_record_size: int | None = None,
     storage_options: StorageOptions | None = None,
     columns: Any = None,
+    **options: Unpack[WriterOptions],
 ) -> None:
     """Write a record for each row or example of `data`. If anything fails, what was at `path` stays as it was.
 
@@ -54,27 +49,29 @@ def save(
     columns: another name for `data`.
     The other options are those of `Writer`. With mode="a" refused data adds nothing, but an I/O error may add some.
     """
+    settings = Settings.of("save", options)
+    compression = settings.compression
     if data is not None and columns is not None:
         raise TypeError("`columns` is another name for `data`; pass only one of them")
     data = columns if data is None else data
     is_file_object = hasattr(path, "write")
     targets = [path] if shards is None else shard_paths(path, shards, compression=compression)  # type: ignore[arg-type]
     # The names of shards are plain strings, which bring no options of their own.
-    options = options_for(path, storage_options)
-    effort = Effort.of(compression_level, workers)
+    storage_options = options_for(path, storage_options)
+    effort = Effort.of(settings.compression_level, workers)
     open_target = partial(
-        open_sink, mode=mode, compression=compression, compression_level=effort, storage_options=options
+        open_sink, mode=mode, compression=compression, compression_level=effort, storage_options=storage_options
     )
     name = None if is_file_object else str(path)
     try:
-        encoder = Encoder(schema, encoding, plain, max_record_size)
+        encoder = settings.new_encoder()
         with ExitStack() as cleanup:
             if mode == "a" and shards is None:
                 buffer = WriteBuffer(open_target(path, inspect=encoder.commit_existing))
                 cleanup.callback(buffer.close)
                 buffer.write_all(_encode_all_or_nothing(data, encoder, path, cleanup))
             else:
-                are_absent = mode == "x" and check_all_absent(targets, options)
+                are_absent = mode == "x" and check_all_absent(targets, storage_options)
                 if is_file_object:
                     # What has gone to a file object cannot be taken back.
                     contents: Iterable[Iterable[Records]] = [_encode_all_or_nothing(data, encoder, path, cleanup)]

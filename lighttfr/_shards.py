@@ -9,11 +9,10 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ._options import Settings, Unpack, WriterOptions
 from ._records.buffer import check_flush_seconds
-from ._records.deflating import Effort, Level
+from ._records.deflating import Effort
 from ._records.rolling import Limits, RollingBuffer, RollingSink
-from ._schema.field import Schema
-from ._write.encoder import Encoder
 from ._writer import ExampleWriter
 
 
@@ -38,23 +37,19 @@ class ShardWriter(ExampleWriter):
         max_bytes: int | None = None,
         max_seconds: float | None = None,
         on_shard: Callable[[str], object] | None = None,
-        schema: Schema | None = None,
-        encoding: str | None = None,
-        plain: bool = False,
-        compression: str | None = "infer",
-        compression_level: Level = None,
         workers: int = 1,
-        max_record_size: int | None = None,
         flush_seconds: float | None = None,
         keep_bytes: int | None = None,
+        **options: Unpack[WriterOptions],
     ) -> None:
+        settings = Settings.of("ShardWriter", options)
         limits = _check_limits(max_records, max_bytes, max_seconds)
         if keep_bytes is not None and not keep_bytes > 0:
             raise ValueError(f"keep_bytes must be positive; got {keep_bytes!r}")
         check_flush_seconds(flush_seconds)
-        encoder = Encoder(schema, encoding, plain, max_record_size)
-        effort = Effort.of(compression_level, workers)
-        self._shards = RollingSink(path, limits, compression, effort, encoder.commit_existing)
+        encoder = settings.new_encoder()
+        effort = Effort.of(settings.compression_level, workers)
+        self._shards = RollingSink(path, limits, settings.compression, effort, encoder.commit_existing)
         self._rolling = RollingBuffer(self._shards, on_shard, keep_bytes, flush_seconds)
         super().__init__(self._rolling, encoder)
 

@@ -12,13 +12,13 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from ._errors import StoreError, TFRecordError, locate, warn
+from ._options import FileOptions, Settings, Unpack, WriterOptions
 from ._records.buffer import WriteBuffer, check_flush_seconds
-from ._records.deflating import Effort, Level
+from ._records.deflating import Effort
 from ._records.framing import check_size, size_limit
 from ._records.opening import open_sink
 from ._records.sources import Target
 from ._records.urls import StorageOptions
-from ._schema.field import Schema
 from ._write.encoder import Encoder, warn_of_unused_names
 
 _Self = TypeVar("_Self", bound="BaseWriter")
@@ -90,18 +90,17 @@ class RecordWriter(BaseWriter):
         target: Target,
         mode: str = "w",
         *,
-        compression: str | None = "infer",
-        compression_level: Level = None,
         workers: int = 1,
-        max_record_size: int | None = None,
         atomic: bool = False,
         flush_seconds: float | None = None,
         storage_options: StorageOptions | None = None,
+        **options: Unpack[FileOptions],
     ) -> None:
+        settings = Settings.of("RecordWriter", options, FileOptions)
         check_flush_seconds(flush_seconds)
-        self._limit = size_limit(max_record_size)
-        effort = Effort.of(compression_level, workers)
-        sink = open_sink(target, mode, compression, effort, atomic=atomic, storage_options=storage_options)
+        self._limit = size_limit(settings.max_record_size)
+        effort = Effort.of(settings.compression_level, workers)
+        sink = open_sink(target, mode, settings.compression, effort, atomic=atomic, storage_options=storage_options)
         super().__init__(WriteBuffer(sink, flush_seconds), atomic)
 
     def write(self, payload: bytes | bytearray | memoryview) -> None:
@@ -176,24 +175,20 @@ class Writer(ExampleWriter):
         target: Target,
         mode: str = "w",
         *,
-        schema: Schema | None = None,
-        encoding: str | None = None,
-        plain: bool = False,
-        compression: str | None = "infer",
-        compression_level: Level = None,
         workers: int = 1,
-        max_record_size: int | None = None,
         atomic: bool = False,
         flush_seconds: float | None = None,
         storage_options: StorageOptions | None = None,
+        **options: Unpack[WriterOptions],
     ) -> None:
+        settings = Settings.of("Writer", options)
         check_flush_seconds(flush_seconds)
-        encoder = Encoder(schema, encoding, plain, max_record_size)
+        encoder = settings.new_encoder()
         sink = open_sink(
             target,
             mode,
-            compression,
-            Effort.of(compression_level, workers),
+            settings.compression,
+            Effort.of(settings.compression_level, workers),
             atomic=atomic,
             inspect=encoder.commit_existing,
             storage_options=storage_options,

@@ -5,12 +5,14 @@ import inspect
 import re
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import pytest
 from pages import ROOT
 
 import lighttfr
+from lighttfr._options import Settings, WriterOptions
 
 PACKAGE = Path(lighttfr.__file__).parent
 PUBLIC = {
@@ -110,11 +112,50 @@ def test_convert_knows_nothing_of_the_command_line():
         assert found == [], path
 
 
+def modules_loaded_by(statement):
+    script = f"import sys, lighttfr; {statement}; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
 def test_importing_loads_nothing_optional():
-    script = "import sys, lighttfr; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    core = sorted(set(lighttfr.__all__) - {"convert", "describe"})
+    loaded = modules_loaded_by(f"from lighttfr import {', '.join(core)}")
     heavy = {"google.protobuf", "crc32c", "fsspec", "pyarrow", "pandas", "torch", "PIL", "ml_dtypes"}
     assert not loaded & (heavy | {f"lighttfr.{name}" for name in (*ADAPTERS, "_convert")})
+
+
+def test_a_program_loads_only_the_direction_that_it_uses():
+    assert not modules_loaded_by("pass") & {"lighttfr._records", "lighttfr._wire"}
+    assert "lighttfr._read" not in modules_loaded_by("lighttfr.Writer")
+    assert "lighttfr._write" not in modules_loaded_by("lighttfr.Reader")
+
+
+def test_results_pickle_under_their_public_names(tmp_path):
+    lighttfr.save(tmp_path / "a", {"x": [[1], [2, 3]]})
+    script = "import lighttfr, pickle; print(pickle.dumps([lighttfr.load('a'), lighttfr.Reader('a').schema]))"
+    pickled = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=tmp_path)
+    assert "Ragged" in pickled and "Field" in pickled and "lighttfr._" not in pickled
+
+
+WRITERS = {
+    "save": lambda path, **options: lighttfr.save(path, {"x": [1]}, **options),
+    "build": lambda path, **options: lighttfr.build(path, [], dict, **options),
+    "Writer": lambda path, **options: lighttfr.Writer(path, **options),
+    "ShardWriter": lambda path, **options: lighttfr.ShardWriter(path, **options),
+    "RecordWriter": lambda path, **options: lighttfr.RecordWriter(path, **options),
+}
+
+
+@pytest.mark.parametrize(("name", "option"), [*((name, "compresion") for name in WRITERS), ("RecordWriter", "plain")])
+def test_an_unknown_writer_option_is_refused_before_a_file_is_made(tmp_path, name, option):
+    with pytest.raises(TypeError, match=rf"^{name}\(\) got an unexpected keyword argument '{option}'"):
+        WRITERS[name](tmp_path / "a", **{option: None})
+    assert not list(tmp_path.iterdir())
+
+
+def test_each_writer_option_has_a_type_and_a_default():
+    assert WriterOptions.__annotations__ == Settings.__annotations__
+    assert typing.get_type_hints(lighttfr.save)["options"]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._chunks import iterate
 from .._errors import TFRecordError, locate
+from .._options import Settings, Unpack, WriterOptions
 from .._records.compression import choose
 from .._records.deflating import Effort, Level
 from .._records.names import Shard
@@ -16,6 +17,12 @@ from .._save import shard_paths
 from .._schema.field import Schema
 from .._write.encoder import warn_of_unused_names
 from .._write.inputs import is_frame
+from .drafts import DraftWriter, Layout
+from .encoding import EncodingOptions, MainEncoder
+from .folder import WorkFolder
+from .items import counted, numbered
+from .pool import Pool
+from .progress import with_progress
 
 
 def build(
@@ -27,13 +34,8 @@ def build(
     max_bytes: int | None = None,
     workers: int = 1,
     resume: bool = False,
-    schema: Schema | None = None,
-    encoding: str | None = None,
-    plain: bool = False,
-    compression: str | None = "infer",
-    compression_level: Level = None,
-    max_record_size: int | None = None,
     storage_options: StorageOptions | None = None,
+    **options: Unpack[WriterOptions],
 ) -> list[str]:
     """Write the examples that `function` makes of `items` as shards, and return their paths, named by `shard_paths`.
 
@@ -46,22 +48,16 @@ def build(
     resume: go on from the shards that an unfinished run has left, and leave them if this run fails too.
     The other options are those of `Writer`.
     """
-    # These bring in multiprocessing, which `import lighttfr` need not wait for.
-    from .drafts import DraftWriter, Layout
-    from .encoding import EncodingOptions, MainEncoder
-    from .folder import WorkFolder
-    from .items import counted, numbered
-    from .pool import Pool
-    from .progress import with_progress
-
+    settings = Settings.of("build", options)
+    compression, schema = settings.compression, settings.schema
     _check_work(items, function, resume)
     _check_numbers(shards, max_bytes, workers)
     first_shard = Shard.parse(shard_paths(path, 1, compression=compression)[0])
     assert first_shard is not None
     chosen = choose(compression, name_as_text(path))
-    layout = Layout(int(shards or 1), max_bytes, chosen, Effort.of(compression_level))
+    layout = Layout(int(shards or 1), max_bytes, chosen, Effort.of(settings.compression_level))
     try:
-        encoder = MainEncoder(EncodingOptions(schema, encoding, plain, max_record_size))
+        encoder = MainEncoder(EncodingOptions(schema, settings.encoding, settings.plain, settings.max_record_size))
         with ExitStack() as cleanup:
             if workers > 1:
                 # Before the folder is touched: a spawned worker that runs an unguarded script again fails here.

@@ -37,6 +37,9 @@ class Field:
         which is put there if it is left out.
     """
 
+    # Results hold these, and may be pickled before anything has asked the package for the name.
+    __module__ = "lighttfr"
+
     dtype: Any
     shape: tuple[int | str | None, ...] | str | None
     encoding: str | None

@@ -24,6 +24,8 @@ class Ragged:
     `sequence` marks a column whose rows are the steps of a feature list, so that it is written as one again.
     """
 
+    # Results hold these, and may be pickled before anything has asked the package for the name.
+    __module__ = "lighttfr"
     __slots__ = ("row_splits", "sequence", "values")
 
     def __init__(self, values: Any, row_splits: Any, *, sequence: bool = False) -> None:
