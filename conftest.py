@@ -9,6 +9,7 @@ import pytest
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "heavy: slow under QEMU or Wine, so platform_tests/run.sh may leave it out")
+    config.addinivalue_line("markers", "more_seeds: heavy, and only repeats a property test with other random data")
     # A shell's background job ignores SIGINT, and so would the processes that tests start and then interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

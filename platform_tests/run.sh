@@ -104,7 +104,8 @@ check() {
   case $1 in
     arm) options+=(-m "not heavy" -o testpaths="${core_tests[*]}") ;;
     windows-numpy1) options+=(-m "not heavy") ;;
-    windows-numpy2) options+=(-o testpaths="${core_tests[*]} tests/test_build.py") ;;
+    windows-numpy2) options+=(-m "not more_seeds" -o testpaths="${core_tests[*]} tests/test_build.py") ;;
+    free-threaded) options+=(-m "not more_seeds") ;;
   esac
   cluster_tests/isolate.sh "$rig/python" -m pytest "${options[@]}" "${@:2}"
 }

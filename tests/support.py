@@ -6,6 +6,7 @@ import struct
 import zlib
 
 import numpy as np
+import pytest
 from crc32c import crc32c
 from google.protobuf.internal import api_implementation
 
@@ -105,6 +106,12 @@ def read_until_error(records):
     except lighttfr.TFRecordError as error:
         return result, error
     return result, None
+
+
+def seeds(count, light):
+    """The seeds of a property test. Slow platforms run only the first `light` of them."""
+    marks = [pytest.mark.heavy, pytest.mark.more_seeds]
+    return [pytest.param(seed, marks=[] if seed < light else marks) for seed in range(count)]
 
 
 def random_bits(rng, dtype, shape):

@@ -6,8 +6,8 @@ from unittest import mock
 import numpy as np
 import pytest
 from agreement import check_layouts
-from support import assert_same, example, saved, unframe
-from test_paths_agree import NAMES, mutate, random_column, random_field, seeds
+from support import assert_same, example, saved, seeds, unframe
+from test_paths_agree import NAMES, mutate, random_column, random_field
 
 import lighttfr
 from lighttfr import Dataset, Field, Ragged

@@ -14,6 +14,7 @@ from support import (
     loaded,
     random_bits,
     saved,
+    seeds,
     unframe,
     written,
 )
@@ -26,11 +27,6 @@ from lighttfr._schema.companions import DTYPE, FLOAT64, SHAPE
 pytestmark = pytest.mark.filterwarnings("ignore::lighttfr.TFRecordWarning")
 
 NAMES = ["", "a", "a\0", "ab", "é", "a/long/name/of/more/than/one/word", "a/long/name/of/more/than/one/wore", "k" * 125]
-
-
-def seeds(count, light):
-    """All but the first `light` of them are marked as heavy."""
-    return [pytest.param(seed, marks=[] if seed < light else pytest.mark.heavy) for seed in range(count)]
 
 
 def random_list(rng, kind, count):

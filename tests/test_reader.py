@@ -5,7 +5,19 @@ import io
 import numpy as np
 import pytest
 from agreement import check_examples
-from support import DTYPES, assert_same, example, frame, loaded, random_bits, read_until_error, saved, unframe, written
+from support import (
+    DTYPES,
+    assert_same,
+    example,
+    frame,
+    loaded,
+    random_bits,
+    read_until_error,
+    saved,
+    seeds,
+    unframe,
+    written,
+)
 
 import lighttfr
 from lighttfr import Dataset, DecodeError, Field, Ragged, Reader, decode
@@ -126,7 +138,7 @@ def check_columns_hold(columns, examples):
 
 
 @pytest.mark.filterwarnings("ignore:.*too large for float32")
-@pytest.mark.parametrize("seed", [pytest.param(n, marks=[] if n < 4 else pytest.mark.heavy) for n in range(16)])
+@pytest.mark.parametrize("seed", seeds(16, light=4))
 def test_all_ways_of_reading_agree(path, seed):
     rng, count = np.random.default_rng(seed), 50
     data, schema = random_source(rng, count, with_steps=seed % 4 == 3)

@@ -15,11 +15,12 @@ from support import (
     loaded,
     random_bits,
     saved,
+    seeds,
     sequence_example,
     unframe,
     written,
 )
-from test_paths_agree import mutate, random_list, seeds
+from test_paths_agree import mutate, random_list
 
 import lighttfr
 from lighttfr import Field, Ragged, example_pb2

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import DTYPES, assert_same, loaded, random_bits, saved, stored, unframe, written
+from support import DTYPES, assert_same, loaded, random_bits, saved, seeds, stored, unframe, written
 
 import lighttfr
 from lighttfr import Field, Ragged, SchemaError
@@ -98,7 +98,7 @@ def has_undeclared_integers(column, field):
 
 
 @pytest.mark.filterwarnings("ignore:.*too large for float32", "ignore:.*which no record has")
-@pytest.mark.parametrize("seed", [*range(25), *(pytest.param(n, marks=pytest.mark.heavy) for n in range(25, 120))])
+@pytest.mark.parametrize("seed", seeds(120, light=25))
 def test_all_ways_of_writing_agree(tmp_path, seed):
     rng = np.random.default_rng(seed)
     count = pick(rng, [3, 12, 30])
