@@ -146,7 +146,7 @@ def footprint(folder):
     rows = [
         ("Installed, with all that it requires", map(installed_megabytes, ["lighttfr", "tensorflow-cpu"])),
         ("Import, on top of NumPy's", map(import_milliseconds, ["import lighttfr", "import tensorflow"])),
-        ("Import and first write, which imports crc32c", [import_milliseconds(first_use), ""]),
+        ("Import, and a first `save` and `count`", [import_milliseconds(first_use), ""]),
         (f"Peak memory, batches of a {os.path.getsize(path) / 1e6:.0f} MB file", map(peak_megabytes, [ours, theirs])),
     ]
     return table("", ["lighttfr", "TensorFlow"], [(name, list(cells)) for name, cells in rows])
