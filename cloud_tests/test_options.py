@@ -82,3 +82,36 @@ def test_no_credential_shows(s3, status, monkeypatch):
     text += shown(lambda: lighttfr.save(s3 / "b", {"id": [0]}, storage_options=s3.options))
     assert "will not do" in text
     assert (SECRET in text, KEY in text) == (False, False)
+
+
+def test_convert_and_describe_take_a_upath(s3, tmp_path):
+    root = UPath(s3.url + "/", **s3.options)
+    s3.put("a", {"id": [4, 5]})
+    lighttfr.convert(root / "a", root / "b", shards=2)
+    lighttfr.convert([root / "b@2"], tmp_path / "c")
+    assert lighttfr.load(tmp_path / "c")["id"].tolist() == [4, 5]
+    assert lighttfr.describe(root / "b@2")["records"] == 2
+    with pytest.raises(ValueError, match="the same storage options"):
+        lighttfr.convert(root / "a", UPath(s3 / "d", **s3.options | {"key": "another"}))
+
+
+def test_a_missing_bucket_is_named_before_a_build_does_any_work(s3):
+    url, options = "s3://never-made/d", {"storage_options": s3.options}
+    with pytest.raises(FileNotFoundError, match="no such bucket"):
+        lighttfr.build(url, [1], pytest.fail, **options)
+    with pytest.raises(FileNotFoundError, match="no such bucket"):
+        lighttfr.save(url, {"id": [1]}, **options)
+    with pytest.raises(FileNotFoundError, match="no such bucket"):
+        lighttfr.count(url, **options)
+
+
+def test_targets_that_name_no_file(s3, recwarn):
+    with pytest.raises(ValueError, match="needs a name"):
+        lighttfr.save(s3.url, {"id": [1]}, shards=2, storage_options=s3.options)
+    with pytest.warns(lighttfr.TFRecordWarning, match="names a folder"):
+        lighttfr.save(s3 / "out/", {"id": [1]}, storage_options=s3.options)
+    lighttfr.save(s3 / "in/d.tfrecord", {"id": [1]}, shards=1, storage_options=s3.options)
+    with pytest.raises(FileNotFoundError, match=r"'d@1\.tfrecord'"):
+        s3.ids("in/d.tfrecord")
+    Dataset(s3 / "in/", storage_options=s3.options).write_index()
+    assert not [warning for warning in recwarn if warning.category is lighttfr.TFRecordWarning]

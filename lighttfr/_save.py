@@ -23,7 +23,7 @@ from ._records.sink import Records, Sink
 from ._records.sources import Target
 from ._records.spool import Spool
 from ._records.targets import check_all_absent
-from ._records.urls import StorageOptions, is_name, name_as_text, options_for
+from ._records.urls import StorageOptions, check_is_no_bare_bucket, is_name, name_as_text, options_for
 from ._secrets import hide_secrets
 from ._write.encoder import Encoder, warn_of_unused_names
 
@@ -157,8 +157,11 @@ def even_ranges(records: int, shards: int) -> Iterator[tuple[int, int]]:
 
 def shard_paths(path: str | os.PathLike[str], shards: int, *, compression: str | None = "infer") -> list[str]:
     """The names of `shards` files: "a.tfrecord.gz" gives "a-00000-of-00002.tfrecord.gz" and so on."""
+    if not hasattr(shards, "__index__"):
+        raise TypeError(f"shards is a whole number of files; got {shards!r}")
     if shards < 1 or not is_name(path):
         raise ValueError(hide_secrets(f"shards need a path and a count of 1 or more; got {path!r} and {shards}"))
     name = name_as_text(path)
+    check_is_no_bare_bucket(name)
     stem, suffix = split_suffix(name, choose(compression, name))
     return [str(Shard(stem, number, shards, suffix)) for number in range(shards)]

@@ -4,7 +4,7 @@ import io
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import IO, Any, NamedTuple
 from . import TFRecordError, TFRecordWarning, Writer
 from ._errors import require
 from ._records.names import natural_order
+from ._records.urls import is_url, name_as_text
 
 __all__ = ["convert_folder", "read_folder"]
 
@@ -40,8 +41,12 @@ def read_folder(
         Without it the bytes of each file are kept.
     """
     require("PIL.Image")
-    if resize is not None and (len(resize) != 2 or min(resize) < 1):
-        raise ValueError(f"resize is (width, height), both 1 or more; got {resize!r}")
+    if resize is not None and not _is_size(resize):
+        raise ValueError(f"resize is (width, height), both whole numbers of 1 or more; got {resize!r}")
+    if labels is not None and not hasattr(labels, "get"):
+        raise TypeError(f"labels is a dict such as {{'cat': 0, 'dog': 1}}, not {type(labels).__name__}")
+    if is_url(folder):
+        raise TFRecordError("a folder of images must be on a local disk; copy or mount it", path=name_as_text(folder))
     return _examples(_list_images(Path(folder).expanduser(), labels), resize)
 
 
@@ -61,6 +66,11 @@ def convert_folder(
             writer.write(example)
             counts[os.fsdecode(example["image/class/text"])] += 1
     return dict(counts)
+
+
+def _is_size(size: Any) -> bool:
+    is_pair = isinstance(size, Sized) and len(size) == 2
+    return is_pair and all(hasattr(side, "__index__") and side >= 1 for side in size)
 
 
 def _list_images(folder: Path, labels: Mapping[str, int] | None) -> list[_File]:

@@ -307,6 +307,7 @@ class Miscounted(list):
         ({"shards": 2, "max_bytes": 9}, ValueError, "not both"),
         ({"shards": 0}, ValueError, "shards"),
         ({"max_bytes": 0}, ValueError, "max_bytes"),
+        ({"max_bytes": "1MB"}, ValueError, "max_bytes"),
         ({"workers": None}, ValueError, "workers"),
         ({"items": "photos"}, TypeError, "iterable"),
         ({"items": {1}, "resume": True}, TypeError, "sorted"),
@@ -319,3 +320,18 @@ def test_bad_arguments(path, arguments, error, message):
     with pytest.raises(error, match=message):
         build(path, **{"items": [1], "function": numbered} | arguments)
     assert not os.listdir(path.parent)
+
+
+@pytest.mark.parametrize(("target", "message"), [("s3:/bucket/d", "only one slash"), ("s3://bucket", "needs a name")])
+def test_a_url_that_would_put_the_shards_elsewhere(tmp_path, monkeypatch, target, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match=message):
+        build(target, [1], numbered)
+    assert not os.listdir()
+
+
+def test_reading_the_name_that_was_built_names_the_shards(tmp_path):
+    build(tmp_path / "d.tfrecord.gz", [1, 2], numbered, shards=2)
+    with pytest.raises(FileNotFoundError, match=r"'d@2\.tfrecord\.gz'"):
+        lighttfr.count(tmp_path / "d.tfrecord.gz")
+    assert lighttfr.count(tmp_path / "d@2.tfrecord.gz") == 2

@@ -161,3 +161,33 @@ def test_the_fast_compression_level(source):
     lighttfr.save("d.gz", lighttfr.load(source), compression_level="fast")
     assert Path("b.gz").read_bytes() == Path("c.gz").read_bytes() == Path("d.gz").read_bytes()
     assert ids("b.gz") == list(range(10))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"split": "train"}, "split= takes shares.*split_name="),
+        ({"split": {"a": "1"}}, "a share above 0"),
+        ({"split": {1: 1}}, "a plain name"),
+        ({"max_size": "200MB"}, "max_size= is a whole number of bytes"),
+        ({"shards": 2.0}, "shards= is a whole number"),
+        ({"seed": None}, "seed= is a whole number"),
+        ({"n": 2.5}, "records to keep"),
+        ({"rename": ["id"]}, "rename= takes a dict"),
+        ({"rename": {"id": 1}}, "must be text"),
+        ({"features": [1]}, "name of a feature"),
+        ({"drop": 1}, "name of a feature"),
+        ({"source": {"a.tfrecord": [1]}}, "a source is .* not dict"),
+        ({"source": None}, "a source is .* not NoneType"),
+        ({"target": ["b"]}, "a target is .* not list"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        convert(**{"source": "a.tfrecord", "target": "b.tfrecord"} | arguments)
+    assert os.listdir() == ["a.tfrecord"]
+
+
+def test_sources_may_be_any_iterable():
+    assert describe(Path().glob("*.tfrecord"))["records"] == 10
+    assert convert(Path().glob("*.tfrecord"), "b.tfrecord").files == [("b.tfrecord", 10)]

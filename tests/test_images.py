@@ -98,3 +98,17 @@ def test_files_come_in_natural_order_and_labels_in_string_order(tmp_path):
     examples = list(read_folder(tmp_path))
     assert [(e["image/class/text"], e["image/class/label"]) for e in examples] == [(b"10", 0)] * 3 + [(b"2", 1)] * 3
     assert [e["image/filename"] for e in examples] == [b"1.png", b"2.png", b"10.png"] * 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"resize": 32}, "resize is"),
+        ({"resize": (3.5, 4)}, "resize is"),
+        ({"labels": ["cat"]}, "labels is a dict"),
+        ({"folder": "memory://photos"}, "on a local disk"),
+    ],
+)
+def test_bad_arguments_are_not_blamed_on_an_image(tmp_path, arguments, message):
+    with pytest.raises((TypeError, ValueError, lighttfr.TFRecordError), match=message):
+        read_folder(**{"folder": tmp_path} | arguments)

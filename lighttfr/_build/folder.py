@@ -14,7 +14,7 @@ from typing import Any
 from .._errors import MissingFileError, TFRecordError
 from .._records.names import Shard
 from .._records.outputs import LocalOutput
-from .._records.stores import Store
+from .._records.stores import MissingBucketError, Store
 from .._records.system import delete, sync_file
 from .._records.targets import check_replaceable, open_output, publish_file, published
 from .._records.uploads import move_object
@@ -94,6 +94,8 @@ class _StoredFiles:
     def names_in(self, folder: str) -> set[str]:
         try:
             return set(map(posixpath.basename, self._store.list_files(self._location(folder))))
+        except MissingBucketError:
+            raise
         except MissingFileError:
             return set()
 

@@ -4,6 +4,7 @@ import operator
 import os
 from collections.abc import Callable, Iterable, Sized
 from contextlib import ExitStack, closing
+from numbers import Real
 from typing import Any
 
 from .._chunks import iterate
@@ -12,7 +13,7 @@ from .._options import Settings, Unpack, WriterOptions
 from .._records.compression import choose
 from .._records.deflating import Effort, Level
 from .._records.names import Shard
-from .._records.urls import StorageOptions, name_as_text, options_for
+from .._records.urls import StorageOptions, check_is_no_flattened_url, name_as_text, options_for
 from .._save import shard_paths
 from .._schema.field import Schema
 from .._write.encoder import warn_of_unused_names
@@ -54,6 +55,7 @@ def build(
     _check_numbers(shards, max_bytes, workers)
     first_shard = Shard.parse(shard_paths(path, 1, compression=compression)[0])
     assert first_shard is not None
+    check_is_no_flattened_url(name_as_text(path))
     chosen = choose(compression, name_as_text(path))
     layout = Layout(int(shards or 1), max_bytes, chosen, Effort.of(settings.compression_level))
     try:
@@ -108,8 +110,8 @@ def _check_work(items: Any, function: Any, resume: bool) -> None:
 def _check_numbers(shards: int | None, max_bytes: int | None, workers: int) -> None:
     if shards is not None and max_bytes is not None:
         raise ValueError("give either shards or max_bytes, not both")
-    if max_bytes is not None and not max_bytes >= 1:
-        raise ValueError(f"max_bytes must be 1 or more; got {max_bytes!r}")
+    if max_bytes is not None and not (isinstance(max_bytes, Real) and max_bytes >= 1):
+        raise ValueError(f"max_bytes must be a number of 1 or more; got {max_bytes!r}")
     for name, count in {"shards": 1 if shards is None else shards, "workers": workers}.items():
         if not hasattr(count, "__index__") or operator.index(count) < 1:
             raise ValueError(f"{name} must be a whole number of 1 or more; got {count!r}")

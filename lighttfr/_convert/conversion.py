@@ -29,7 +29,17 @@ from .formats import FILE_FORMATS, SOURCE_FORMATS, infer_source_format, infer_ta
 from .like import Template
 from .progress import SILENT, Progress
 from .selection import Selection
-from .sources import AnyLocation, Location, Sources, as_location, as_locations, as_names, display_name
+from .sources import (
+    AnyLocation,
+    Location,
+    Sources,
+    as_locations,
+    as_names,
+    as_target,
+    display_name,
+    listed,
+    shared_options,
+)
 from .targets import Targets
 
 # Writes the chosen features of some sources to a path, and returns the number of records.
@@ -139,8 +149,11 @@ def convert(
     resize, labels: those of `lighttfr.images.read_folder`.
     storage_options: for the URLs among the sources and the target.
     """
-    locations = as_locations(source)
-    destination = as_location(target)
+    sources, templates = listed(source), [] if like is None else listed(like)
+    locations, destination = as_locations(sources), as_target(target)
+    storage_options = shared_options([*sources, *templates, target], storage_options)
+    if rename is not None and not isinstance(rename, Mapping):
+        raise TypeError(f"rename= takes a dict such as {{'old': 'new'}}, not {rename!r}")
     if not locations:
         raise OptionError("the list of sources is empty")
     source_format = source_format or infer_source_format(locations)
@@ -152,7 +165,7 @@ def convert(
         where=_as_predicates(where),
         limit=n,
     )
-    template = None if like is None else as_locations(like)
+    template = None if like is None else as_locations(templates)
     input_ = _Input(locations, source_format, split_name, name, template, resize, labels, storage_options)
     layout = Layout(shards, max_size, shuffle, split, seed, compression, compression_level)
     output = _Output(destination, target_format, layout, nested_lists)

@@ -12,7 +12,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -50,9 +50,13 @@ class Layout:
     compression_level: int | str | None
 
     def __post_init__(self) -> None:
-        limits = [limit for limit in (self.shards, self.max_size) if limit is not None]
-        if len(limits) > 1 or any(not isinstance(limit, Integral) or limit < 1 for limit in limits):
-            raise OptionError("give either a number of shards or a size in bytes for each, of 1 or more")
+        if self.shards is not None and self.max_size is not None:
+            raise OptionError("give either a number of shards or a size in bytes for each, not both")
+        for option, unit, limit in (("shards", "files", self.shards), ("max_size", "bytes", self.max_size)):
+            if limit is not None and not (isinstance(limit, Integral) and limit >= 1):
+                raise OptionError(f"{option}= is a whole number of {unit}, 1 or more; got {limit!r}")
+        if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**32):
+            raise OptionError(f"seed= is a whole number from 0 to 2**32 - 1; got {self.seed!r}")
         if self.split is not None:
             check_split(self.split)
 
@@ -71,8 +75,12 @@ class Layout:
 
 def check_split(split: Mapping[str, float]) -> None:
     """Raise unless the names can go into file names, and the shares are fractions or percentages of the whole."""
+    if not isinstance(split, Mapping):
+        # `tfds.load` calls the choice of a split by this very name.
+        advice = "; to read one split of a TFDS folder, pass split_name=" if isinstance(split, str) else ""
+        raise TypeError(f"split= takes shares such as {{'train': 0.9, 'val': 0.1}}, not {split!r}{advice}")
     for name, share in split.items():
-        if not (re.fullmatch(r"[\w-]+", name) and share > 0):
+        if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name) and isinstance(share, Real) and share > 0):
             raise InvalidSplitError("each split needs a plain name and a share above 0")
     total = sum(split.values())
     if not any(math.isclose(total, whole, rel_tol=0.001) for whole in (1, 100)):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import compress, islice
+from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
@@ -45,12 +46,12 @@ class Edits:
     unwanted: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
-        if self.limit is not None and self.limit < 0:
-            raise OptionError(f"the number of records to keep is 0 or more; got {self.limit}")
+        if self.limit is not None and not (isinstance(self.limit, Integral) and self.limit >= 0):
+            raise OptionError(f"the number of records to keep is a whole number, 0 or more; got {self.limit!r}")
         for old, new in self.rename.items():
             if not self.keeps(old):
                 raise OptionError(f"{old!r} is renamed, but is not among the features that are kept")
-            if not new or new.encode(errors="replace").decode() != new:
+            if not isinstance(new, str) or not new or new.encode(errors="replace").decode() != new:
                 raise OptionError(f"the new name of {old!r} must be text that UTF-8 can hold; got {new!r}")
             if not can_have_companions(new):
                 raise OptionError(f"the ending of {new!r} is reserved for companions; choose another name")

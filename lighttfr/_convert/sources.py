@@ -8,7 +8,7 @@ import io
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from itertools import chain
 from typing import IO, Any, TypeAlias
@@ -17,8 +17,9 @@ from .. import Field, Reader, RecordReader, count, decode
 from .._errors import locate
 from .._records.scan import Block
 from .._records.sources import check_is_no_reader, name_file
-from .._records.urls import StorageOptions, is_url
+from .._records.urls import StorageOptions, check_is_no_bare_bucket, is_name, is_url, name_as_text, options_for
 from .._secrets import hide_in_path
+from .errors import OptionError
 from .stored_names import names_at, search, unknown_name
 from .tfds_folders import open_tfds
 
@@ -29,21 +30,51 @@ AnyLocation: TypeAlias = Location | os.PathLike[str]
 _CHUNK = 1 << 20
 
 
-def as_location(item: AnyLocation) -> Location:
-    return os.fspath(item) if isinstance(item, os.PathLike) else item
+def as_target(target: AnyLocation) -> Location:
+    location = _as_location(target, "write", "a target is a path, a URL or a binary file object")
+    if isinstance(location, str):
+        check_is_no_bare_bucket(location)
+    return location
 
 
-def as_locations(source: AnyLocation | Sequence[AnyLocation]) -> list[Location]:
+def listed(source: AnyLocation | Iterable[AnyLocation]) -> list[Any]:
     """One source or several, as a list."""
     check_is_no_reader(source)
-    if isinstance(source, str) or not isinstance(source, Sequence):
-        return [as_location(source)]
-    return [as_location(item) for item in source]
+    # A file object is iterable too, by lines, and so are the columns that belong in `save`.
+    is_one = hasattr(source, "read") or is_name(source) or isinstance(source, bytes | Mapping)
+    return list(source) if isinstance(source, Iterable) and not is_one else [source]
+
+
+def as_locations(items: list[Any]) -> list[Location]:
+    expected = "a source is a path, a URL, a binary file object or a list of these"
+    return [_as_location(item, "read", expected) for item in items]
+
+
+def shared_options(items: list[Any], storage_options: StorageOptions | None) -> StorageOptions | None:
+    """The options for all URLs of a call. A location is plain text, so those of each `UPath` are gathered here."""
+    options = [options_for(item, storage_options) for item in items if is_name(item) and is_url(item)]
+    if any(other != options[0] for other in options):
+        # One store's credentials must not be sent to another.
+        raise OptionError("the URLs of one call need the same storage options; go through a local file")
+    return options[0] if options else options_for(None, storage_options)
+
+
+def _as_location(item: Any, method: str, expected: str) -> Location:
+    if is_name(item):
+        return name_as_text(item)
+    if not hasattr(item, method):
+        raise TypeError(f"{expected}, not {type(item).__name__}")
+    location: Location = item
+    return location
 
 
 def as_names(names: str | Iterable[str]) -> list[str]:
     """One name or several, as a list."""
-    return [names] if isinstance(names, str) else list(names)
+    given = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+    for name in given:
+        if not isinstance(name, str):
+            raise TypeError(f"the name of a feature is a str; got {name!r}")
+    return given
 
 
 def display_name(location: Location) -> str:

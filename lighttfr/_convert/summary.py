@@ -20,7 +20,7 @@ from .columns import Scan, expecting_widening, numbers_in, present_rows, rows_in
 from .errors import without_python_advice
 from .file_types import TypeReader
 from .progress import SILENT, Progress
-from .sources import AnyLocation, Sources, as_locations, as_names
+from .sources import AnyLocation, Sources, as_locations, as_names, listed, shared_options
 from .text import abridge
 
 Description = dict[str, Any]
@@ -58,7 +58,9 @@ def describe(
     storage_options: for the fsspec file system of a URL, such as its credentials.
     """
     chosen = None if features is None else as_names(features)
-    with expecting_widening(), Sources(as_locations(source), storage_options, split_name) as sources:
+    items = listed(source)
+    locations, options = as_locations(items), shared_options(items, storage_options)
+    with expecting_widening(), Sources(locations, options, split_name) as sources:
         return describe_sources(sources, stats, chosen, _progress)
 
 

@@ -21,7 +21,7 @@ from .downloads import RemoteFile
 from .files import AnyFile, File, NamedFile, OpenFile, name_of
 from .framing import HEADER, read_length
 from .names import Shard, is_in_work_folder, is_side_file, natural_order, split_suffix
-from .stores import ObjectInfo, Store
+from .stores import MissingBucketError, ObjectInfo, Store
 from .urls import StorageOptions, is_name, is_url, locate_path, name_as_text, without_query
 from .window import Window
 
@@ -35,6 +35,8 @@ _PROBE_SIZE = 1 << 12
 
 class _Disk:
     """Names on the local disk."""
+
+    can_list_for_a_hint = True
 
     def is_file(self, path: str) -> bool:
         return os.path.exists(path) and not os.path.isdir(path)
@@ -69,16 +71,16 @@ class _Remote:
         self._store = store
         self._infos: dict[str, ObjectInfo | None] = {}
         self._folders: set[str] = set()
-        self._denial: AccessDeniedError | None = None
+        self._denial: AccessDeniedError | MissingBucketError | None = None
 
     def is_file(self, path: str) -> bool:
         try:
             info = self._store.describe(path)
-        except MissingFileError:
-            return False
-        except AccessDeniedError as error:
-            # S3 says this of a key that does not exist too, and the name may yet be a pattern.
+        except (AccessDeniedError, MissingBucketError) as error:
+            # S3 may deny access to a key that does not exist too, and the name may yet be a pattern.
             self._denial = error
+            return False
+        except MissingFileError:
             return False
         # Some tools mark a folder with an empty object of the same name.
         is_marker = info is not None and info.size == 0 and self._store.is_object_store and self._has_files_under(path)
@@ -87,6 +89,11 @@ class _Remote:
             return False
         self._infos[path] = info
         return True
+
+    @property
+    def can_list_for_a_hint(self) -> bool:
+        """A web server has no true listing, and one that succeeds would make us forget a denial."""
+        return self._store.is_object_store and self._denial is None
 
     def is_folder(self, path: str) -> bool:
         """Known once `is_file` has been asked."""
@@ -206,13 +213,25 @@ def _expand(names: _Names, path: str) -> list[str]:
         found, pattern = _glob(names, path), os.path.basename(path)
         nothing = "no TFRecord files match this pattern"
     else:
-        raise MissingFileError("no such file or folder")
+        raise MissingFileError("no such file or folder" + _hint_of_shards(names, path))
     paths = [candidate for candidate in found if not is_side_file(candidate, partial(_holds_records, names))]
     if not paths:
         left_out = f"; left out by name: {list_names(map(os.path.basename, found), 5)}" if found else ""
         raise MissingFileError(nothing + left_out)
     _check_complete(paths, pattern)
     return paths
+
+
+def _hint_of_shards(names: _Names, path: str) -> str:
+    """The name that `build` or `save(shards=)` was given is no file, though it is the one that a user knows."""
+    folder, base = os.path.split(path)
+    if names.can_list_for_a_hint:
+        with suppress(OSError, ValueError):
+            parts = split_suffix(base)
+            for shard in map(Shard.parse, sorted(map(os.path.basename, names.list_files(folder or os.curdir)))):
+                if shard and (shard.stem, shard.suffix) == parts:
+                    return f"; for the shards of that name, end it in '{shard.stem}@{shard.total}{shard.suffix}'"
+    return ""
 
 
 def _glob(names: _Names, pattern: str) -> list[str]:

@@ -24,6 +24,10 @@ _SKIP_SIZE = 1 << 20
 _ever_used: dict[int, Any] = {}
 
 
+class MissingBucketError(MissingFileError):
+    """Unlike a missing folder, this is not mended by writing to it."""
+
+
 class ObjectInfo(NamedTuple):
     """One version of an object. A web server need not tell either part."""
 
@@ -102,6 +106,10 @@ class Store:
             self._filesystem, _ = _connect(self._url, self._options)
             self._process = os.getpid()
         return self._filesystem
+
+    def was_named_as_folder(self, location: str) -> bool:
+        """Whether the URL is this location and a slash, which fsspec drops."""
+        return self._url.endswith(location + "/")
 
     def url_of(self, location: str) -> str:
         url: str = self.filesystem.unstrip_protocol(location)
@@ -189,6 +197,12 @@ class _S3Store(Store):
 
     is_concurrent = is_object_store = True
     connection_class = _S3Connection
+
+    def _translate(self, error: BaseException, url: str) -> Exception:
+        response = getattr(error.__cause__, "response", None)
+        if isinstance(response, dict) and response.get("Error", {}).get("Code") == "NoSuchBucket":
+            return MissingBucketError("no such bucket; check its name and the endpoint, or create it", path=url)
+        return super()._translate(error, url)
 
 
 class _CloudStorageConnection(Connection):

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from .._errors import StoreError, TFRecordError, require, warn
+from .._secrets import hide_in_path
 from .outputs import Output, temporary_name
 from .stores import Store, exists_error
 
@@ -18,6 +19,11 @@ from .stores import Store, exists_error
 def open_upload(store: Store, location: str, mode: str, atomic: bool) -> Output:
     if mode == "a":
         raise TFRecordError("only a local file can be appended to; write a new shard", path=store.url_of(location))
+    if store.was_named_as_folder(location):
+        warn(
+            f"{hide_in_path(store.url_of(location))}/ names a folder, but is written as one file, which hides any "
+            "files under that name from readers; add a name such as data.tfrecord"
+        )
     with store.errors(location):
         if store.is_object_store:
             return _CommittedUpload(store, location, mode)

@@ -10,11 +10,14 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from .._errors import TFRecordError
+from .._secrets import hide_secrets
 from .stores import Store, open_store
 
 StorageOptions: TypeAlias = Mapping[str, Any]
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+(://|::.*://)")
+_BARE_BUCKET = re.compile(r"(s3a?|gc?s)://[^/]*")
+_FLATTENED_URL = re.compile(r"((?:s3a?|gc?s|az|abfss?|hdfs|https?):)[/\\](?![/\\])")
 
 
 def is_name(value: Any) -> bool:
@@ -38,6 +41,20 @@ def is_url(name: Any) -> bool:
     """Whether a name is for fsspec. One that exists on disk never is, whatever it looks like."""
     path = name_as_text(name)
     return bool(_URL.match(path)) and not path.startswith("file://") and not os.path.lexists(path)
+
+
+def check_is_no_bare_bucket(path: str) -> None:
+    """Adding a shard's number or a split's name to such a URL would name another bucket."""
+    if _BARE_BUCKET.fullmatch(path):
+        raise ValueError(hide_secrets(f"a target needs a name as well as a bucket, such as '{path}/data.tfrecord'"))
+
+
+def check_is_no_flattened_url(path: str) -> None:
+    """For callers that make folders: they would put on the local disk what was meant for a store."""
+    match = _FLATTENED_URL.match(path)
+    if match and not os.path.lexists(match[1]):
+        advice = "pathlib.Path drops one, so pass a str"
+        raise ValueError(f"the target looks like a URL with only one slash after {match[1]!r}; {advice}")
 
 
 def without_query(url: str) -> str:
