@@ -103,6 +103,8 @@ def test_a_missing_bucket_is_named_before_a_build_does_any_work(s3):
         lighttfr.save(url, {"id": [1]}, **options)
     with pytest.raises(FileNotFoundError, match="no such bucket"):
         lighttfr.count(url, **options)
+    with pytest.raises(FileNotFoundError, match="no such bucket"):
+        lighttfr.convert("not-looked-at.npz", url, **options)
 
 
 def test_targets_that_name_no_file(s3, recwarn):

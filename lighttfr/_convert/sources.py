@@ -33,7 +33,7 @@ _CHUNK = 1 << 20
 def as_target(target: AnyLocation) -> Location:
     location = _as_location(target, "write", "a target is a path, a URL or a binary file object")
     if isinstance(location, str):
-        check_is_no_bare_bucket(location)
+        check_is_no_bare_bucket(location, OptionError)
     return location
 
 

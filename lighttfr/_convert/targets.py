@@ -11,6 +11,8 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from .._errors import AccessDeniedError, MissingFileError
+from .._records.stores import MissingBucketError
 from .._records.targets import check_replaceable, publish_file
 from .._records.urls import StorageOptions, is_url, locate_path
 from .errors import OptionError
@@ -44,6 +46,19 @@ class Targets:
         draft = self.scratch(target)
         self.assign(draft, target)
         return draft
+
+    def check_bucket(self, target: Location) -> None:
+        """Raise for a missing bucket now. The upload would find it only after all the work."""
+        if not isinstance(target, str) or "{split}" in target:
+            return
+        store, location = locate_path(target, self._storage_options)
+        if store is not None and store.is_object_store:
+            try:
+                store.describe(location)
+            except MissingBucketError:
+                raise
+            except (MissingFileError, AccessDeniedError):
+                pass
 
     def scratch(self, near: Location) -> str:
         """A path for a temporary file, on the disk of the target `near` and with its suffix."""

@@ -43,10 +43,10 @@ def is_url(name: Any) -> bool:
     return bool(_URL.match(path)) and not path.startswith("file://") and not os.path.lexists(path)
 
 
-def check_is_no_bare_bucket(path: str) -> None:
+def check_is_no_bare_bucket(path: str, error: type[ValueError] = ValueError) -> None:
     """Adding a shard's number or a split's name to such a URL would name another bucket."""
     if _BARE_BUCKET.fullmatch(path):
-        raise ValueError(hide_secrets(f"a target needs a name as well as a bucket, such as '{path}/data.tfrecord'"))
+        raise error(hide_secrets(f"a target needs a name as well as a bucket, such as '{path}/data.tfrecord'"))
 
 
 def check_is_no_flattened_url(path: str) -> None:
