@@ -11,6 +11,7 @@ from typing import Any
 
 from ._read.results import to_examples
 from ._read.schema import ResultForm, SchemaTracker
+from ._records.amounts import check_amount
 from ._records.following import check_followable, follow_blocks
 from ._records.forks import only_in_this_process
 from ._schema.field import Schema
@@ -29,8 +30,7 @@ def follow(
     timeout: end after this many seconds with nothing new. By default it never ends.
     schema, features: as for `Reader`. What is not declared is inferred from the records that have arrived.
     """
-    if timeout is not None and not timeout >= 0:
-        raise ValueError(f"timeout is a number of seconds, or None to wait for ever; got {timeout!r}")
+    check_amount("timeout", timeout, "seconds", least=0)
     return only_in_this_process(_examples(check_followable(path), timeout, SchemaTracker(schema, features)))
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ._options import Settings, Unpack, WriterOptions
+from ._records.amounts import check_amount
 from ._records.buffer import check_flush_seconds
 from ._records.deflating import Effort
 from ._records.rolling import Limits, RollingBuffer, RollingSink
@@ -44,8 +45,12 @@ class ShardWriter(ExampleWriter):
     ) -> None:
         settings = Settings.of("ShardWriter", options)
         limits = _check_limits(max_records, max_bytes, max_seconds)
-        if keep_bytes is not None and not keep_bytes > 0:
-            raise ValueError(f"keep_bytes must be positive; got {keep_bytes!r}")
+        if isinstance(keep_bytes, bool):
+            # As a number, True would have every shard deleted.
+            raise TypeError(f"keep_bytes is a number of bytes, or None to keep all shards; got {keep_bytes}")
+        check_amount("keep_bytes", keep_bytes, "bytes")
+        if on_shard and not callable(on_shard):
+            raise TypeError(f"on_shard is a function that takes the path of a shard; got {on_shard!r}")
         check_flush_seconds(flush_seconds)
         encoder = settings.new_encoder()
         effort = Effort.of(settings.compression_level, workers)
@@ -71,9 +76,16 @@ class ShardWriter(ExampleWriter):
 
 def _check_limits(max_records: int | None, max_bytes: int | None, max_seconds: float | None) -> Limits:
     """The limits of one shard, with infinity for those that are not set."""
-    records = math.inf if max_records is None else math.floor(max_records)
-    size = math.inf if max_bytes is None else math.floor(max_bytes)
+    check_amount("max_records", max_records, "records")
+    check_amount("max_bytes", max_bytes, "bytes")
+    check_amount("max_seconds", max_seconds, "seconds")
     seconds = math.inf if max_seconds is None else max_seconds
-    if not (records >= 1 and size >= 1 and seconds > 0):
-        raise ValueError("max_records, max_bytes and max_seconds must be positive")
-    return Limits(records, size, seconds)
+    return Limits(_whole("max_records", max_records), _whole("max_bytes", max_bytes), seconds)
+
+
+def _whole(option: str, limit: float | None) -> float:
+    if limit is None or limit == math.inf:
+        return math.inf
+    if limit < 1:
+        raise ValueError(f"{option} must be 1 or more; got {limit!r}")
+    return math.floor(limit)

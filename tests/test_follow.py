@@ -219,6 +219,10 @@ def test_ends_after_the_timeout_and_refuses_what_cannot_be_followed(tmp_path):
         follow(tmp_path)
     with pytest.raises(ValueError, match="timeout"):
         follow(tmp_path / "a", timeout=-1)
+    with pytest.raises(TypeError, match="timeout is a number of seconds; got '1'"):
+        follow(tmp_path / "a", timeout="1")
+    with pytest.raises(TFRecordError, match="a pattern cannot be followed"):
+        follow(tmp_path / "log-*.tfrecord")
 
 
 def test_cat_follows(tmp_path, capsys):

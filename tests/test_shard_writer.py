@@ -202,7 +202,26 @@ def test_on_shard_may_close(tmp_path):
     ShardWriter(tmp_path / "log").close()
 
 
-@pytest.mark.parametrize("option", ["keep_bytes", "flush_seconds"])
+AMOUNTS = ["keep_bytes", "flush_seconds", "max_records", "max_bytes", "max_seconds"]
+
+
+@pytest.mark.parametrize("option", [*AMOUNTS, "workers", "on_shard"])
+def test_names_an_option_that_is_given_as_text(tmp_path, option):
+    with pytest.raises(TypeError, match=f"{option} is a .*; got '5'"):
+        ShardWriter(tmp_path / "log", **{option: "5"})
+    assert os.listdir(tmp_path) == []
+
+
+def test_keep_bytes_true_deletes_nothing(tmp_path):
+    path = tmp_path / "log.gz"
+    with ShardWriter(path, max_records=np.inf, max_bytes=np.inf, compression_level=6.0) as writer:
+        writer.write_batch({"id": range(3)})
+    with pytest.raises(TypeError, match="keep_bytes"):
+        ShardWriter(path, keep_bytes=True)
+    assert contents(writer.paths) == [[0, 1, 2]]
+
+
+@pytest.mark.parametrize("option", AMOUNTS)
 def test_refuses_an_option_that_is_not_positive(tmp_path, option):
     with pytest.raises(ValueError, match=option):
         ShardWriter(tmp_path / "log", **{option: 0})

@@ -5,6 +5,7 @@ Both ways:
     framing, compression      the bytes of a record and of a compressed stream
     names, urls, stores       what files are called, what a name stands for, and fsspec's file systems
     system, forks             what differs between operating systems, and between processes
+    amounts                   checking the options that are numbers
 
 Out:
 

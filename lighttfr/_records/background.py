@@ -68,6 +68,8 @@ def read_ahead(items: Iterator[_Result], is_worthwhile: Callable[[], bool]) -> I
 
 def check_workers(workers: int) -> int:
     """The number of threads that a `workers` option stands for. 0 and 1 both leave the work on the caller's."""
+    if not hasattr(workers, "__index__"):
+        raise TypeError(f"workers is a whole number of threads, such as 2; got {workers!r}")
     if isinstance(workers, bool) or operator.index(workers) < 0:
         raise ValueError(f"workers is a number of threads, such as 2; got {workers!r}")
     return max(1, operator.index(workers))

@@ -16,6 +16,7 @@ from typing import Any, Protocol
 from .._errors import TFRecordError, warn
 from .._secrets import hide_in_path
 from . import framing
+from .amounts import check_amount
 from .forks import disown_after_fork
 from .sink import Records, Room
 from .worker import Worker
@@ -43,8 +44,7 @@ class AnySink(Protocol):
 
 
 def check_flush_seconds(seconds: float | None) -> None:
-    if seconds is not None and not seconds > 0:
-        raise ValueError(f"flush_seconds must be positive; got {seconds!r}")
+    check_amount("flush_seconds", seconds, "seconds")
 
 
 class WriteBuffer:

@@ -47,7 +47,7 @@ class Effort(NamedTuple):
             return effort
         if level is not None and level not in range(-1, 10):
             raise ValueError(f"compression_level must be from 0 to 9, or 'fast'; got {level!r}")
-        return Effort(_DEFAULT_LEVEL if level is None or level == -1 else level, False, threads)
+        return Effort(_DEFAULT_LEVEL if level is None or level == -1 else int(level), False, threads)
 
     def library(self) -> Any:
         """zlib, or ISA-L's module with the same interface."""

@@ -44,8 +44,11 @@ def check_followable(name: Any) -> str:
     if is_url(name):
         raise TFRecordError("only local files can be followed", path=name_as_text(name))
     _, path = locate_path(name)
+    advice = "name the file, or the path that the collector names its shards after"
+    # Taken for a name that is yet to appear, a pattern would be waited for in silence.
+    if "*" in path and not os.path.exists(path) and _find_shards(path) is None:
+        raise TFRecordError(f"a pattern cannot be followed; {advice}", path=path)
     if os.path.exists(path) and not os.path.isfile(path) and _find_shards(path) is None:
-        advice = "name the file, or the path that the collector names its shards after"
         raise TFRecordError(f"a folder or a pipe cannot be followed; {advice}", path=path)
     return os.path.abspath(path)
 
