@@ -281,3 +281,22 @@ def test_16_bit_colour_is_refused_and_not_rounded():
     pytest.importorskip("PIL")
     with pytest.raises(tf.errors.UnimplementedError, match="16-bit"):
         tf.io.encode_png(np.zeros((2, 2, 3), np.uint16))
+
+
+def test_a_shape_of_unknown_rank():
+    shape = copy.deepcopy(tf.TensorShape(None))
+    assert isinstance(shape, tf.TensorShape)
+    assert (shape.rank, shape.num_elements(), shape[0], bool(shape), str(shape)) == (
+        None,
+        None,
+        None,
+        False,
+        "<unknown>",
+    )
+    assert shape == shape[1:] == tf.TensorShape(shape) != tf.TensorShape([]) != shape
+    assert tf.ensure_shape([[1]], shape).shape == [1, 1]
+    with pytest.raises(ValueError, match="unknown rank"):
+        shape.as_list()
+    with pytest.raises(ValueError, match="must be known"):
+        tf.io.parse_single_example(b"", {"x": tf.io.FixedLenFeature(shape, tf.int64)})
+    assert tf.TensorShape(3) == [3]

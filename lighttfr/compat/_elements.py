@@ -15,6 +15,7 @@ from ._tensors import (
     constant,
     convert_to_tensor,
     filled,
+    has_unknown_rank,
     stack_sparse,
 )
 from .errors import InvalidArgumentError
@@ -97,7 +98,7 @@ def stack_padded(shape: Any, value: Any, *tensors: Any) -> Tensor:
     if not isinstance(tensors[0], Tensor):
         raise TypeError(f"only dense tensors can be padded, not a {type(tensors[0]).__name__}")
     sizes = np.max([tensor.shape for tensor in tensors], axis=0).astype(int).tolist()
-    if shape is not None:
+    if not has_unknown_rank(shape):
         wanted = np.ravel(np.array(shape, object)).tolist()
         if len(wanted) != len(sizes):
             raise ValueError(f"the padded shape {shape} does not have the rank of the shape {tuple(sizes)}")
@@ -114,6 +115,7 @@ def stack_padded(shape: Any, value: Any, *tensors: Any) -> Tensor:
 def for_each_leaf(element: Any, option: Any) -> Any:
     """An option in the structure of an element. A single value holds for all its tensors."""
     is_nested = isinstance(element, Mapping | tuple) and isinstance(option, Mapping | tuple)
+    is_nested = is_nested and not has_unknown_rank(option)
     return option if is_nested else map_leaves(lambda _: option, element)
 
 

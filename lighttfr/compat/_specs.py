@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..example_pb2 import Feature
 from ._dtypes import DType, as_dtype
-from ._tensors import SparseTensor, Tensor, array_of, filled, sizes_of, stack_sparse
+from ._tensors import SparseTensor, Tensor, array_of, filled, has_unknown_rank, sizes_of, stack_sparse
 from .errors import InvalidArgumentError
 
 _KINDS = {"float32": "float_list", "int64": "int64_list", "string": "bytes_list"}
@@ -93,7 +93,8 @@ def stored_dtype(given: Any) -> DType:
 
 
 def _shape(spec: FixedLenFeature | FixedLenSequenceFeature) -> tuple[int, ...]:
-    if any(size is None or size < 0 for size in np.ravel(np.array(spec.shape, object))):
+    sizes = [None] if has_unknown_rank(spec.shape) else np.ravel(np.array(spec.shape, object))
+    if any(size is None or size < 0 for size in sizes):
         raise ValueError(f"every size in a spec's shape must be known; got {spec.shape}")
     return sizes_of(spec.shape)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,9 @@ class TensorShape(tuple[int, ...]):
     """Stands in for `tf.TensorShape`."""
 
     def __new__(cls, dims: Any = ()) -> "TensorShape":
-        # A shape of unknown rank is None wherever this package takes one.
-        return None if dims is None else super().__new__(cls, dims)  # type: ignore[return-value]
+        if has_unknown_rank(dims):
+            return super().__new__(_UnknownShape)
+        return super().__new__(cls, dims if np.iterable(dims) else [dims])
 
     @property
     def rank(self) -> int:
@@ -39,7 +40,7 @@ class TensorShape(tuple[int, ...]):
         return TensorShape(sizes) if isinstance(index, slice) else sizes
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, list | tuple) and tuple(self) == tuple(other)
+        return isinstance(other, list | tuple) and not has_unknown_rank(other) and tuple(self) == tuple(other)
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -48,6 +49,45 @@ class TensorShape(tuple[int, ...]):
 
     def __getattr__(self, name: str) -> Any:
         refuse("tf.TensorShape", name)
+
+
+class _UnknownShape(TensorShape):
+    """`TensorShape(None)`, which fits a tensor of any rank."""
+
+    rank = ndims = None  # type: ignore[assignment]
+
+    def __len__(self) -> NoReturn:
+        raise ValueError("a shape of unknown rank has no list of sizes")
+
+    __iter__ = __len__
+
+    def __bool__(self) -> bool:
+        return False
+
+    def num_elements(self) -> None:
+        return None
+
+    def __getitem__(self, index: Any) -> Any:
+        return self if isinstance(index, slice) else None
+
+    def __eq__(self, other: object) -> bool:
+        return has_unknown_rank(other)
+
+    def __hash__(self) -> int:
+        return hash(None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TensorShape, (None,)
+
+    def __repr__(self) -> str:
+        return "TensorShape(None)"
+
+    def __str__(self) -> str:
+        return "<unknown>"
+
+
+def has_unknown_rank(shape: Any) -> bool:
+    return shape is None or isinstance(shape, _UnknownShape)
 
 
 class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
@@ -189,7 +229,7 @@ def one_string(value: Any, taker: str) -> bytes:
 
 def check_shape(tensor: Tensor, shape: Any, error: type[Exception]) -> None:
     """None stands for any size, or any shape."""
-    if shape is None:
+    if has_unknown_rank(shape):
         return
     sizes = list(shape) if np.iterable(shape) else [shape]
     if len(sizes) != tensor.ndim or any(a is not None and a != b for a, b in zip(sizes, tensor.shape, strict=True)):
