@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from ._dataset import Dataset
 from ._errors import Loss
+from ._loading.advice import check_options, warn_of_tfds_folder
 from ._loading.catalog import Catalog, CountedCatalog, SizedCatalog
 from ._loading.epoch import Batch, Epoch
 from ._loading.mixing import Mixer
@@ -31,6 +32,8 @@ from ._records.sources import Source
 
 # Raise this whenever a change gives the same options another order, so that older states are refused.
 _STATE_VERSION = 1
+# Those of a `Reader` or a `Dataset`.
+_SOURCE_OPTIONS = ("schema", "features", "on_error", "index", "max_record_size", "storage_options")
 
 
 @singledispatch
@@ -42,7 +45,7 @@ def catalog_of(dataset: Dataset) -> Catalog:
 class Loader:
     """Iterates over a source as dicts of columns for training: each record once an epoch, shuffled, padded, resumable.
 
-    source: as for `Reader`, or a `Dataset`.
+    source: as for `Reader`, or a `Dataset`. Give a TFDS folder as `lighttfr.tfds.load(folder, split)`.
     batch_size: the records in a batch. The last may have fewer, unless `drop_last` leaves it out.
     shuffle: about this many records are mixed in memory, drawn from 16 or more places at a time. 0 keeps file order.
     seed: with the epoch (see `set_epoch`), decides the order. All parts must have the same.
@@ -87,7 +90,9 @@ class Loader:
         self._transform = transform
         self._threads = check_workers(workers)
 
+        check_options(options, _SOURCE_OPTIONS)
         self._source = _open(source, bool(even), options)
+        warn_of_tfds_folder(source, self._source.catalog.files, options.get("storage_options"))
         self._padding.check_names(self._source.tracker.schema.names())
         self._plan = Plan(self._source.catalog, batch_size, shuffle, seed, share, bool(even))
         self._identity = self._identify()
@@ -126,7 +131,9 @@ class Loader:
 
     def __len__(self) -> int:
         if not self._plan.even:
-            raise TypeError("a Loader knows its length only with even=True")
+            # A DataLoader asks this first of whatever is no IterableDataset.
+            advice = "a PyTorch DataLoader takes a lighttfr.torch.StreamingDataset in its place"
+            raise TypeError(f"a Loader knows its length only with even=True; {advice}")
         batches = self._plan.records_in_a_part / self._plan.batch_size
         return math.floor(batches) if self._drop_last else math.ceil(batches)
 
@@ -275,9 +282,12 @@ def _open_sized(reader: Reader) -> _OpenedSource:
 def _share_of(part: tuple[int, int] | None) -> Share:
     if part is None:
         return WHOLE
-    if not isinstance(part, tuple | list) or len(part) != 2 or not 0 <= part[0] < part[1]:
-        raise ValueError(f"part must be (i, n) with 0 <= i < n; got {part!r}")
-    return Share(*(whole_number("each number of part", number) for number in part))
+    if isinstance(part, tuple | list) and len(part) == 2:
+        # Numbers from the environment are text, which cannot be compared with 0.
+        is_text = any(isinstance(number, str) for number in part)
+        if not is_text and 0 <= part[0] < part[1]:
+            return Share(*(whole_number("each number of part", number) for number in part))
+    raise ValueError(f"part must be (i, n) with 0 <= i < n, as integers; got {part!r}")
 
 
 def _digest(value: Any) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from . import Loader, Ragged
 from ._bytes import Array
-from ._errors import require
+from ._errors import require, warn
 from ._loading.padding import Padding
 from ._loading.plan import WHOLE, Share
 from ._loading.position import START
@@ -73,6 +73,7 @@ class StreamingDataset(torch.utils.data.IterableDataset[Any]):
         if "part" in options:
             raise ValueError("a StreamingDataset takes its part from rank and world_size")
         self._is_batched = batch_size is not None
+        self._is_taken_to_be_alone = world_size is None and not _is_distributed()
         self._loader = _PaddingLoader(
             source,
             1 if batch_size is None else batch_size,
@@ -134,6 +135,11 @@ class StreamingDataset(torch.utils.data.IterableDataset[Any]):
                 "a state that was loaded into the dataset cannot be resumed by workers; keep num_workers at 0, "
                 "or use torchdata's StatefulDataLoader, and save and load its state"
             )
+        if self._is_taken_to_be_alone and _is_distributed() and torch.distributed.get_world_size() > 1:
+            warn(
+                "this StreamingDataset was created before torch.distributed was initialised, so every rank reads all "
+                "records; create it afterwards, or pass rank and world_size"
+            )
         self._position_holder.fill_(_WORKERS if info else _ANY)
         worker = Share(info.id, info.num_workers) if info else WHOLE
         if not self._loader._progress.is_to_be_resumed:
@@ -171,8 +177,16 @@ def _int_if_float(number: Any) -> Any:
     return int(min(number, sys.maxsize)) if isinstance(number, float | np.floating) else number
 
 
+def _is_distributed() -> bool:
+    return torch.distributed.is_available() and torch.distributed.is_initialized()
+
+
 def _rank_among_all(rank: int | None, world_size: int | None) -> tuple[int, int]:
-    distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+    distributed = _is_distributed()
+    if isinstance(rank, str) or isinstance(world_size, str):
+        raise TypeError(f"rank and world_size are integers; got {rank!r} and {world_size!r}")
+    if rank is None and not distributed and (world_size or 1) > 1:
+        warn(f"torch.distributed is not initialised, so every process reads part 0 of {world_size}; pass rank too")
     if rank is None:
         rank = torch.distributed.get_rank() if distributed else 0
     if world_size is None:

@@ -478,3 +478,18 @@ def test_an_error_names_the_record(path, monkeypatch):
 def test_mistakes(uneven, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         list(Loader(uneven, **{"batch_size": 2} | options))
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"pad": True}, TypeError, "pad is the fill value"),
+        ({"pad": False}, TypeError, "pad is the fill value"),
+        ({"num_workers": 2}, TypeError, "no option 'num_workers'; a DataLoader takes"),
+        ({"part": ("0", "2")}, ValueError, "as integers"),
+    ],
+)
+def test_habits_from_other_loaders_are_refused_by_name(tmp_path, options, error, message):
+    lighttfr.save(tmp_path / "a.tfrecord", {"x": [1]})
+    with pytest.raises(error, match=message):
+        Loader(tmp_path, 1, **options)

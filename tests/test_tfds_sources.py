@@ -10,6 +10,7 @@ import pytest
 import lighttfr
 from lighttfr import Loader, tfds
 from lighttfr.cli import main
+from lighttfr.codegen import tf_parser
 
 
 def episode(number):
@@ -37,6 +38,43 @@ def run(capsys):
 
 def ids(batches):
     return [number for batch in batches for number in batch["id"].tolist()]
+
+
+@pytest.mark.parametrize(("suffix", "even"), [("", False), ("/", True), ("/*.tfrecord*", False)])
+def test_a_loader_warns_that_a_plain_folder_mixes_its_splits(folder, suffix, even):
+    with pytest.warns(lighttfr.TFRecordWarning, match="splits 'test', 'train' are mixed") as caught:
+        assert sorted(ids(Loader(folder + suffix, 8, even=even))) == list(range(110))
+    assert f"lighttfr.tfds.load({folder!r}, 'train')" in str(caught[0].message)
+    assert (len(caught), caught[0].filename) == (1, __file__)
+
+
+def test_a_loader_warns_of_a_folder_of_one_split_at_a_url(tmp_path):
+    pytest.importorskip("fsspec")
+    url = f"memory://{tmp_path.name}"
+    tfds.save(url, {"eval": {"id": [1, 2]}}, name="my_toy")
+    with pytest.warns(lighttfr.TFRecordWarning, match=r"plain files: its features come as stored.*'eval'\)"):
+        Loader(url, 8)
+
+
+def test_a_loader_takes_chosen_shards_without_a_warning(folder, tmp_path):
+    assert len(ids(Loader(f"{folder}/*train*", 8))) == len(ids(Loader(f"{folder}/toy-train.tfrecord@5", 8))) == 100
+    paths = lighttfr.Reader(folder).paths
+    assert (len(ids(Loader(paths, 8))), len(ids(Loader(paths[0], 8)))) == (110, 10)
+    for path in paths:
+        shutil.copy(path, tmp_path)
+    assert len(ids(Loader(tmp_path, 8))) == 110
+
+
+def test_a_loader_says_where_the_split_goes(folder):
+    with pytest.raises(TypeError, match=r"no option 'split'; .*tfds.load\(folder, split\)"):
+        Loader(folder, 8, split="train")
+
+
+def test_a_parser_leaves_out_what_no_record_has_under_its_name(folder):
+    schema = pickle.loads(pickle.dumps(tfds.load(folder).schema))
+    with pytest.warns(lighttfr.TFRecordWarning, match="leaves out 'grid',"):
+        source = tf_parser(schema)
+    assert ('"grid":' in source, '"grid/value":' in source, '"steps/action":' in source) == (False, True, True)
 
 
 @pytest.mark.parametrize("shuffle", [0, 30])

@@ -272,3 +272,17 @@ def test_grain_reads_a_batch_in_one_call(tmp_path, monkeypatch):
     # Grain's `batch` calls this only where an experiment of its own is switched on.
     assert shuffled._getitems(range(32)) == [shuffled[number] for number in range(32)]
     assert len(calls) == 1
+
+
+def test_ranks_that_would_all_read_the_same_records_are_warned_of(source, data, monkeypatch):
+    with pytest.warns(lighttfr.TFRecordWarning, match="every process reads part 0 of 2"):
+        lighttfr.torch.StreamingDataset(source, world_size=2)
+    with pytest.raises(TypeError, match="rank and world_size are integers"):
+        lighttfr.torch.StreamingDataset(source, rank="0", world_size="2")
+
+    early, alone = lighttfr.torch.StreamingDataset(source), lighttfr.torch.StreamingDataset(source, world_size=1)
+    monkeypatch.setattr("torch.distributed.is_initialized", lambda: True)
+    monkeypatch.setattr("torch.distributed.get_world_size", lambda: 2)
+    assert len(ids(alone)) == 1003
+    with pytest.warns(lighttfr.TFRecordWarning, match="created before torch.distributed"):
+        assert len(ids(early)) == 1003

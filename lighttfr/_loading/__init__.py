@@ -7,6 +7,7 @@
     position   that position, and its form in JSON
     padding    columns of unequal rows as plain arrays with masks
     stacking   examples as such columns, for `lighttfr.torch.collate`
+    advice     the warning about a TFDS folder that is read as plain files, and the error for an unknown option
 
 A pool is emptied before the next is drawn, and its order follows from its number. So nothing in memory needs saving: a
 position is where each lane stood before the pool was drawn, and how many of the pool's records have been handed out.

@@ -20,6 +20,9 @@ class Padding:
     def __init__(self, pad: Any, pad_to: Mapping[str, int] | None, default: Any) -> None:
         if not isinstance(pad_to, Mapping | None):
             raise TypeError(f"pad_to has a length for each name, such as {{'tokens': 128}}; got {pad_to!r}")
+        if isinstance(pad, bool):
+            # As a switch, True would fill with 1, and False would pad all the same.
+            raise TypeError(f"pad is the fill value, such as 0, or a dict with one for each name; got {pad}")
         self._lengths = {name: whole_number(f"pad_to[{name!r}]", size) for name, size in (pad_to or {}).items()}
         self._fills = {name: fill for name, fill in pad.items() if fill is not None} if isinstance(pad, Mapping) else {}
         self._fill: Any = default if isinstance(pad, Mapping | None) else pad

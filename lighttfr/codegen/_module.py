@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from .. import Field, SchemaError
+from .._errors import list_names, warn
 from ._feature import Feature, FeatureList, Request
 from ._helpers import HELPERS
 from ._source import is_time, literal, wrap
@@ -21,7 +22,13 @@ def tf_parser(schema: Mapping[str, Field]) -> str:
     if not isinstance(schema, Mapping) or not all(isinstance(field, Field) for field in schema.values()):
         raise SchemaError("a schema maps names to Fields, as Reader(source).schema does")
     request = Request(schema)
-    entries = [f"        {line}" for name, field in schema.items() for line in _entries(name, field, request)]
+    # A split of a TFDS folder names these. No record has them as their Fields say, so they would parse as empty.
+    assembled = schema.keys() & getattr(schema, "_assembled", ())
+    if assembled:
+        advice = "`lighttfr schema FOLDER --tf` parses the stored lists"
+        warn(f"the parser leaves out {list_names(assembled)}, which TFDS stores in parts or compressed; {advice}")
+    fields = {name: field for name, field in schema.items() if name not in assembled}
+    entries = [f"        {line}" for name, field in fields.items() for line in _entries(name, field, request)]
     parse = "\n".join(["def parse(serialized):", *_parse_call(request), "    return {", *entries, "    }"])
     specs = {"FEATURES": request.features, "FEATURE_LISTS": request.feature_lists}
     head = "\n\n".join([_HEAD, *(_table(title, table) for title, table in specs.items() if table)])

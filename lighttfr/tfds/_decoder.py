@@ -55,6 +55,11 @@ class FeatureDecoder(Decoder):
         """Whether any value is other than the core reads by `declared`."""
         return bool(self._texts or self._assembled)
 
+    @property
+    def assembled_names(self) -> list[str]:
+        """The features that are put together from stored lists of other names or types."""
+        return [feature.name for feature in self._assembled]
+
     def names_that_must_occur(self) -> set[str]:
         """The folder's own names are no mistakes, even if no record has them."""
         return super().names_that_must_occur() - self.described

@@ -12,12 +12,18 @@ from .._records.files import NamedFile
 from .._records.framing import size_limit
 from .._records.sources import Target, name_file
 from .._records.urls import StorageOptions
-from .._schema.field import Schema
+from .._schema.field import Field, Schema
 from .._secrets import hide_in_path
 from ._catalog import SplitCatalog
 from ._decoder import FeatureDecoder, new_tracker
 from ._folder import Folder, read_class_names
 from ._shards import LazyShards
+
+
+class _SplitSchema(dict[str, Field]):
+    """A schema that tells `codegen.tf_parser` which of its Fields do not describe what is stored."""
+
+    _assembled: Sequence[str] = ()
 
 
 class Split(Dataset):
@@ -54,6 +60,13 @@ class Split(Dataset):
         if not cast(FeatureDecoder, self._tracker.decoder).changes_values:
             self._layouts = Layouts(self._tracker)
         self._labels_files = {one.name: folder.file(one.labels_file) for one in description.features if one.has_classes}
+
+    @property
+    def schema(self) -> dict[str, Field]:
+        """A `Field` for each feature, as it is given."""
+        fields = _SplitSchema(super().schema)
+        fields._assembled = cast(FeatureDecoder, self._tracker.decoder).assembled_names
+        return fields
 
     @cached_property
     def class_names(self) -> dict[str, list[str]]:
