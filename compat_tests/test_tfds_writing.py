@@ -11,6 +11,7 @@ from tfds_support import assert_as_in_tfds, assert_same_value, examples_of, tf, 
 
 import lighttfr
 from lighttfr import Field, Ragged
+from lighttfr.cli import main
 
 DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 DTYPES += ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
@@ -142,3 +143,14 @@ def test_the_episodes_of_the_example(scratch):
 
 def test_the_page(scratch):
     assert run_page(ROOT / "docs/tfds.md")[1] == 0
+
+
+def test_the_generated_parser_restores_float64_steps(tmp_path, capsys):
+    actions = [np.full((steps, 2), 0.1) for steps in (1, 3)]
+    episodes = [{"steps": {"action": action}} for action in actions]
+    lighttfr.tfds.save(tmp_path, {"train": episodes}, name="arm", steps="steps")
+    assert main(["schema", str(tmp_path), "--tf"]) == 0
+    module = {}
+    exec(capsys.readouterr().out, module)
+    parsed = tf.data.TFRecordDataset(list(map(str, tmp_path.glob("*.tfrecord-*")))).map(module["parse"])
+    assert [episode["steps/action"].numpy().tolist() for episode in parsed] == [action.tolist() for action in actions]

@@ -3,6 +3,9 @@
 import importlib as _importlib
 import typing as _typing
 
+# Not left to a first use: an interrupt in the middle of NumPy's import would break it for the rest of the program.
+import numpy as _numpy  # noqa: F401
+
 from ._errors import (
     CorruptRecordError,
     DecodeError,

@@ -245,3 +245,19 @@ def test_shards_age_and_are_deleted_while_on_shard_is_slow(tmp_path):
 
 def wait_until(holds):
     assert any(holds() or threading.Event().wait(0.01) for _ in range(6000))
+
+
+def test_reading_the_name_that_the_writer_was_given_suggests_its_shards(tmp_path):
+    with lighttfr.ShardWriter(tmp_path / "imu.tfrecord.gz") as writer:
+        writer.write({"id": 1})
+    with pytest.raises(FileNotFoundError, match=r"'imu-\*\.tfrecord\.gz'"):
+        lighttfr.Reader(tmp_path / "imu.tfrecord.gz")
+    assert lighttfr.count(tmp_path / "imu-*.tfrecord.gz") == 1
+
+
+def test_a_url_that_pathlib_has_flattened_makes_no_local_folder(scratch):
+    with pytest.raises(ValueError, match="only one slash"):
+        lighttfr.ShardWriter("s3:/bucket/log.tfrecord")
+    with pytest.raises(ValueError, match="only one slash"):
+        lighttfr.tfds.save("s3:/bucket/pets/1.0.0", {"train": {"x": [1]}}, name="pets")
+    assert not list(scratch.iterdir())

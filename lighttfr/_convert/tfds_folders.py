@@ -50,8 +50,11 @@ class TFDSFeatures:
 
     def stored_as_declared(self) -> "TFDSFeatures":
         """Only the features whose Field also says how they are stored, as a generated parser needs."""
-        features = self.description.features
-        plain = [one for one in features if not needs_assembly(one) and not (one.lengths and one.encoding != "none")]
+        plain = []
+        for one in self.description.features:
+            is_fixed_sequence_of_raw = one.lengths and None not in one.lengths and one.encoding != "none"
+            if not needs_assembly(one) and not is_fixed_sequence_of_raw:
+                plain.append(one)
         return replace(self, description=Description(plain))
 
 

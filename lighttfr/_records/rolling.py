@@ -32,7 +32,7 @@ from .scan import ignore, scan
 from .shard_folder import Counts, ShardFolder
 from .sink import Room, Sink
 from .system import delete, delete_unless_in_use, rename, sync_folder
-from .urls import is_url, locate_path, name_as_text
+from .urls import check_is_no_flattened_url, is_url, locate_path, name_as_text
 
 _POLL_SECONDS = 0.01
 
@@ -58,6 +58,7 @@ class RollingSink:
     def __init__(self, path: Any, limits: Limits, compression: str | None, effort: Effort, inspect: Inspect) -> None:
         if is_url(path):
             raise TFRecordError("shards roll in a local folder; upload each from on_shard", path=name_as_text(path))
+        check_is_no_flattened_url(name_as_text(path))
         _, self.path = locate_path(path)
         self._compression, self._effort = choose(compression, self.path), effort
         self.folder = ShardFolder(self.path, self._compression)

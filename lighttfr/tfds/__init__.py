@@ -19,7 +19,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from .._records.urls import StorageOptions
+from .._records.urls import StorageOptions, check_is_no_flattened_url, name_as_text
 from .._schema.field import Schema
 from ._folder import Folder
 from ._marks import Marks
@@ -65,5 +65,6 @@ def save(
         arrays.
     schema: `Field`s whose dtype and shape override those that the values have.
     """
+    check_is_no_flattened_url(name_as_text(directory))
     marks = Marks(labels, images, steps, schema)
     save_folder(Folder(directory, storage_options), splits, name, version, shards, marks)
