@@ -53,7 +53,7 @@ def late_changes(count=30):
     return gaps | {f"new{n}": np.ma.masked_array(rows, rows < 1013 + 11 * n) for n in range(count)}
 
 
-@pytest.mark.parametrize("size", [1, 16, 100, 2000])
+@pytest.mark.parametrize("size", [pytest.param(1, marks=pytest.mark.heavy), 16, 100, 2000])
 def test_features_that_come_and_go_change_with_the_very_batch_and_are_decoded_once(size):
     columns = late_changes()
     with counting_decodes() as decode:

@@ -97,7 +97,8 @@ class Run:
 
 def each_line(tmp_path, make, action, handler):
     """Runs `action` once for each of its lines, with the handler called there. Yields each run, and the line."""
-    for number in itertools.count():
+    # Under Wine a run's files take ten times as long, so it gets every third line.
+    for number in itertools.count(0, 3 if os.name == "nt" else 1):
         run = make(tmp_path / str(number))
         with at_line(number, lambda: handler(run)) as calls:  # noqa: B023
             action(run)

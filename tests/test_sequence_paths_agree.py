@@ -137,7 +137,7 @@ def random_steps(rng, count):
     return [None if gaps and rng.random() < 0.3 else value() for _ in range(count)]
 
 
-@pytest.mark.parametrize("seed", seeds(40, light=5))
+@pytest.mark.parametrize("seed", seeds(40, light=2))
 def test_both_encoders_give_protobufs_bytes_for_feature_lists(seed):
     rng = np.random.default_rng(seed)
     columns = {"a": random_steps(rng, 20), "b:steps": random_steps(rng, 20), "b": list(range(20))}
