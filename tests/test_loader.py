@@ -5,7 +5,6 @@ import json
 import pickle
 import threading
 import tracemalloc
-from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -292,7 +291,7 @@ def test_resuming_where_reads_end_elsewhere_than_before(path, monkeypatch):
     lighttfr.save(path, {"id": np.arange(400), "image": [bytes(1000)] * 400})
     loader = Loader(path, 10)
     assert len(ids(islice(loader, 35))) == 350
-    monkeypatch.setattr(mixing, "scan", partial(mixing.scan, block_size=lambda _: 10_000))
+    monkeypatch.setattr(mixing.Pace, "block_size", lambda _: 10_000)
     loader.load_state_dict(loader.state_dict())
     assert ids(loader) == list(range(350, 400))
 

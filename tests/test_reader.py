@@ -48,6 +48,16 @@ def test_batches_of_records_that_vary_in_size(path, size):
     assert sum(len(batch["x"]) for batch in before_error) == 4999
 
 
+def test_only_the_batches_that_span_two_files_are_pieced_together(tmp_path):
+    audio = np.random.default_rng(0).random((1003, 16_000), np.float32)
+    paths = [tmp_path / name for name in "abc"]
+    for path, rows in zip(paths, np.split(audio, [3, 500]), strict=True):
+        lighttfr.save(path, {"audio": rows})
+    ends = np.cumsum([len(block) for block in Reader(paths)._start_pass(32)[0]])
+    assert len(ends) > 6 and ends[ends % 32 != 0].tolist() == [3, 500, 1003]
+    assert_same(np.concatenate([batch["audio"] for batch in Reader(paths).batches(32)]), audio)
+
+
 @pytest.mark.parametrize("sizes", [[4], [0, 1, 4, 9]])
 def test_short_strings_keep_their_trailing_nuls(sizes):
     strings = [bytes([number % 3] * size) for number in range(60) for size in sizes]

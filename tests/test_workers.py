@@ -124,7 +124,7 @@ def test_an_error_in_a_later_shard_comes_in_its_turn(tmp_path):
 
 def test_a_pass_that_is_left_keeps_no_thread_and_reads_only_so_far_ahead(tmp_path, monkeypatch):
     monkeypatch.setattr("lighttfr._records.prefetch._MOST_BYTES_AHEAD", 1)
-    monkeypatch.setattr("lighttfr._records.window.BLOCK_SIZE", 1 << 16)
+    monkeypatch.setattr("lighttfr._records.pacing.BLOCK_SIZE", 1 << 16)
     paths, _ = gzip_shards(tmp_path)
     before = reading_threads()
     with RecordReader(paths, workers=3) as reader:

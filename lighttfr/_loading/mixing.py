@@ -20,6 +20,7 @@ from .._records.background import map_concurrently
 from .._records.downloads import with_read_ahead
 from .._records.files import OpenFile, are_concurrent
 from .._records.framing import OVERHEAD
+from .._records.pacing import Pace
 from .._records.scan import GONE_OR_CHANGED, Block, OnLoss, lose_rest, scan
 from .catalog import Catalog, Scan
 from .plan import Lane, Plan, Share
@@ -192,11 +193,8 @@ class Mixer:
         cursors = start.cursors or [Cursor()] * len(lanes)
         if len(cursors) != len(lanes):
             raise ValueError("this state does not fit the files as they are now")
-        if self.plan.shuffle:
-            read_size = _ReadSize(self.plan.shuffle // max(1, len(lanes)))
-            scan_file = partial(scan, limit=self.limit, buffers=BufferPool(), block_size=read_size)
-        else:
-            scan_file = partial(scan, limit=self.limit, buffers=BufferPool(), multiple=self.plan.batch_size)
+        pace = _LanePace(self.plan.shuffle // max(1, len(lanes))) if self.plan.shuffle else Pace(self.plan.batch_size)
+        scan_file = partial(scan, limit=self.limit, buffers=BufferPool(), pace=pace)
         readers = [
             _LaneReader(self.plan, lane, cursor, scan_file, self.on_loss is not None)
             for lane, cursor in zip(lanes, cursors, strict=True)
@@ -271,16 +269,18 @@ class Mixer:
             handed_out += records
 
 
-class _ReadSize:
-    """How much a lane reads at a time. One that has seen no record yet goes by the latest of any other."""
+class _LanePace(Pace):
+    """The pace of all lanes, which goes by the latest records of any. They are too many for large reads, or threads."""
 
     def __init__(self, records_owed: int) -> None:
+        super().__init__()
         self._records_owed = records_owed
-        self._record_size = 0
 
-    def __call__(self, record_size: int) -> int:
-        self._record_size = record_size or self._record_size
-        return min(max(self._records_owed * self._record_size // _READS_FOR_A_POOL, _SMALLEST_READ), _LARGEST_READ)
+    def block_size(self) -> int:
+        return min(max(self._records_owed * self.frame_size // _READS_FOR_A_POOL, _SMALLEST_READ), _LARGEST_READ)
+
+    def is_worth_reading_ahead(self) -> bool:
+        return False
 
 
 def _bytes_spanned(payloads: Spans) -> Array:

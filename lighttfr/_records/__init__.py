@@ -18,6 +18,7 @@ Out:
 In:
 
     sources → files → window → scan   from a name to files, to their bytes, to checked payloads
+    pacing                            how much is read at a time
     downloads, background             files in a store: ranges, retries, reading ahead
     prefetch, joining                 the next files on threads; small files as one block
     salvage, torn                     damage, and what a crash leaves

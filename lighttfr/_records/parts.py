@@ -21,6 +21,7 @@ from .downloads import with_read_ahead
 from .files import AnyFile, are_concurrent, read_exactly, read_range
 from .framing import HEADER, OVERHEAD, first_header, read_length
 from .index import follow_headers
+from .pacing import Pace
 from .prefetch import chain_ahead
 from .scan import GONE_OR_CHANGED, Block, OnLoss, lose_rest, scan
 
@@ -125,17 +126,22 @@ def scan_files(files: Iterable[AnyFile], limit: int, on_loss: OnLoss | None) -> 
 
 
 def scan_pieces(
-    pieces: list[Piece], limit: int, on_loss: OnLoss | None, multiple: int = 1, workers: int = 1
+    pieces: list[Piece], limit: int, on_loss: OnLoss | None, batch_size: int = 1, workers: int = 1
 ) -> Generator[Block, None, None]:
     """One pass. It reads the files as they are at its start, however late it comes to each. See also `scan`."""
     files = with_read_ahead([(piece.file.pinned(thorough=False), piece.is_whole) for piece in pieces])
     pinned = (Piece(file, piece.begin, piece.end, piece.size) for piece, file in zip(pieces, files, strict=True))
-    scan_file = partial(scan, limit=limit, on_loss=on_loss, multiple=multiple, buffers=BufferPool())
+    scan_file = partial(scan, limit=limit, on_loss=on_loss, buffers=BufferPool())
     # Losses are reported in order and on the caller's thread, so skipping reads one file at a time.
     if workers > 1 and on_loss is None and len(pieces) > 1:
-        scans = ((_scan_or_lose(piece, scan_file, None), _is_worth_a_thread(piece.file)) for piece in pinned)
+        # A file that is read before its turn cannot know where the batches will stand, so each has its own pace.
+        scans = (
+            (_scan_or_lose(piece, partial(scan_file, pace=Pace(batch_size)), None), _is_worth_a_thread(piece.file))
+            for piece in pinned
+        )
         yield from chain_ahead(scans, workers)
     else:
+        scan_file = partial(scan_file, pace=Pace(batch_size))
         for piece in pinned:
             yield from _scan_or_lose(piece, scan_file, on_loss)
 
@@ -168,9 +174,9 @@ def _scan_piece(piece: Piece, scan_file: Callable[..., Iterator[Block]]) -> Gene
     elif piece.is_byte_range():
         start, end = (record_from(file, size, int(share * size)) for share in (piece.begin, piece.end))
         if start < end:
-            yield from scan_file(file, start=start, end=end, multiple=1)
+            yield from scan_file(file, start=start, end=end)
     else:
-        for block in scan_file(file, multiple=1):
+        for block in scan_file(file, pace=None):
             if len(mine := rows_in_share(block, piece.begin, piece.end)):
                 yield block.select(mine)
 

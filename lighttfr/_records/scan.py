@@ -12,31 +12,23 @@ import numpy as np
 
 from .._advice import worded
 from .._buffers import BufferPool
-from .._bytes import PADDING, Array, Spans, common
+from .._bytes import PADDING, Array, Spans
 from .._errors import CorruptRecordError, FileChangedError, Loss, TFRecordError, TruncatedRecordError, locate
 from . import foreign, framing
 from .background import read_ahead
 from .downloads import RemoteFile
 from .files import AnyFile, File, OpenFile
 from .framing import HEADER, MAX_RECORD_SIZE, OVERHEAD
+from .pacing import Pace
 from .salvage import Salvager
-from .window import BLOCK_SIZE, Window
+from .window import Window
 
 OnLoss = Callable[[Loss], None]
-# From the mean size of the latest frames, which is 0 at first, to the number of bytes to read next.
-BlockSize = Callable[[int], int]
 
 GONE_OR_CHANGED = (FileNotFoundError, FileChangedError)
 
-# Work on a block costs a fixed time for each feature, so large records get larger blocks and tiny ones smaller.
-_FEWEST_RECORDS = 512
+# Tiny records get smaller blocks than a read has.
 _MOST_RECORDS = 16_384
-_LARGEST_BLOCK = 4 * BLOCK_SIZE
-_LARGEST_ALIGNED_BLOCK = 2 * _LARGEST_BLOCK
-# Records of varying size are read with this share to spare, so that the last batch of a block is most likely whole.
-_MARGIN = 1 / 16
-# For records from this size, reading and checking take about as long as decoding, and so pay for a thread.
-_LARGE_RECORD = 1 << 12
 _SMALL_FILE, _MOST_RECORDS_OF_A_SMALL_FILE = 1 << 18, 100
 
 _ADVICE = "`lighttfr repair` keeps every intact record"
@@ -91,22 +83,21 @@ def scan(
     on_loss: OnLoss | None = None,
     start: int = 0,
     end: int | None = None,
-    multiple: int = 1,
     buffers: BufferPool | None = None,
-    block_size: BlockSize | None = None,
+    pace: Pace | None = None,
 ) -> Generator[Block, None, None]:
     """The blocks of a file, or of its bytes from `start` to `end`. With `on_loss`, damage is reported and skipped.
 
-    Blocks try to end after a `multiple` of records, so that batches of that size need not be pieced together. A caller
-    that has many files open at once chooses their `block_size` instead.
+    A caller that reads several files gives them the same `buffers` and `pace`.
     """
-    reached = start
+    reached, pace = start, pace or Pace()
     try:
         file = file.pinned(thorough=False)
         if isinstance(file, File) and (start, end) == (0, None) and (whole := _scan_if_small(file, limit)):
+            pace.count(whole.payloads.sizes + OVERHEAD)
             yield whole
             return
-        for block in _scan(file, limit, on_loss, start, end, multiple, buffers, block_size):
+        for block in _scan(file, limit, on_loss, start, end, buffers, pace):
             reached = block.end
             yield block
     except GONE_OR_CHANGED as error:
@@ -151,9 +142,8 @@ def _scan(
     on_loss: OnLoss | None,
     start: int,
     end: int | None,
-    multiple: int,
     buffers: BufferPool | None,
-    block_size: BlockSize | None,
+    pace: Pace,
 ) -> Generator[Block, None, None]:
     if end is None and not file.is_remote:
         end = file.size()
@@ -161,15 +151,16 @@ def _scan(
         if start:
             stream.seek(start)
         window = Window(stream, start, end, buffers)
-        scanner = _Scanner(window, file.path, limit, on_loss, multiple, block_size)
-        blocks = scanner.blocks()
+        if isinstance(file, File) and (length := window.first_length()) is not None:
+            pace.expect(length + OVERHEAD)
+        blocks = _Scanner(window, file.path, limit, on_loss, pace).blocks()
         # Warnings, and the user's own file objects, stay on the user's thread.
         if on_loss is not None or isinstance(file, OpenFile):
             yield from blocks
         elif window.compression or (isinstance(file, RemoteFile) and file.reads_ahead):
             yield from read_ahead(blocks, lambda: window.end is None)
-        elif isinstance(file, File) and block_size is None:
-            yield from read_ahead(blocks, scanner.has_large_records_to_come)
+        elif isinstance(file, File):
+            yield from read_ahead(blocks, lambda: window.is_sure_of_more() and pace.is_worth_reading_ahead())
         else:
             yield from blocks
 
@@ -181,23 +172,19 @@ def _limit_name(limit: int) -> str:
 class _Scanner:
     """One pass over the frames in a window. Damage that follows other damage is reported with it, as one gap."""
 
-    def __init__(
-        self, window: Window, path: str, limit: int, on_loss: OnLoss | None, multiple: int, block_size: BlockSize | None
-    ) -> None:
-        self._block_size = block_size
-        window.block_size = block_size(0) if block_size else window.block_size
+    def __init__(self, window: Window, path: str, limit: int, on_loss: OnLoss | None, pace: Pace) -> None:
+        window.block_size = pace.block_size()
         self._window = window
         self._path = path
         self._limit = limit
         self._on_loss = on_loss
-        self._multiple = multiple
+        self._pace = pace
         self._salvager = Salvager(window, limit)
         self._position = window.start
         self._index = 0 if window.start == 0 else None
         # Up to here lies damage that a joint check has met, so frames are checked one by one.
         self._suspect_until = 0
         self._has_put_off_frames = False
-        self._mean_size = 0
         self._gap: Loss | None = None
         self._gap_faults: list[TFRecordError] = []
 
@@ -222,10 +209,6 @@ class _Scanner:
             self._raise_unless_skipping(window.fault)
             self._skip(window.count_unreadable(), window.fault)
         self._report_gap()
-
-    def has_large_records_to_come(self) -> bool:
-        window = self._window
-        return self._mean_size >= _LARGE_RECORD and window.end is not None and window.stop < window.end
 
     def _load_frame(self) -> TFRecordError | None:
         """Bring the next frame into the window, or say why not. Its length is checked before any is allocated."""
@@ -263,11 +246,9 @@ class _Scanner:
 
     def _end_with_a_batch(self, bounds: Array) -> Array:
         """Put off a few frames to the next block, if this one then ends after a whole batch."""
-        window, count = self._window, len(bounds) - 1
-        surplus = ((self._index or 0) + count) % self._multiple
-        is_sure_of_more = window.end is not None and window.stop < window.end
-        self._has_put_off_frames = is_sure_of_more and 0 < surplus <= count * 2 * _MARGIN
-        return bounds[:-surplus] if self._has_put_off_frames else bounds
+        surplus = self._pace.surplus(len(bounds) - 1) if self._window.is_sure_of_more() else 0
+        self._has_put_off_frames = surplus > 0
+        return bounds[: len(bounds) - surplus]
 
     def _take(self, bounds: Array) -> Block:
         """These frames as a block. Reading goes on after them."""
@@ -278,24 +259,10 @@ class _Scanner:
             self._index += count
         self._position = window.start + int(bounds[-1])
         frame_sizes = np.diff(bounds)
-        self._mean_size = int(frame_sizes.sum()) // count
-        window.block_size = self._next_block_size(frame_sizes)
+        self._pace.count(frame_sizes)
+        window.block_size = self._pace.block_size()
         payloads = Spans(window.data, bounds[:-1] + HEADER, frame_sizes - OVERHEAD)
         return Block(payloads, self._path, bounds[:-1].astype(np.int64) + window.start, indexes)
-
-    def _next_block_size(self, frame_sizes: Array) -> int:
-        """How many bytes to read next, if the records stay as large as those just read."""
-        mean_size = self._mean_size
-        if self._block_size:
-            return self._block_size(mean_size)
-        records = max(BLOCK_SIZE // mean_size, _FEWEST_RECORDS)
-        records = max(1, min(records, _LARGEST_BLOCK // mean_size))
-        missing_to_multiple = -((self._index or 0) + records) % self._multiple
-        if (records + missing_to_multiple) * mean_size <= _LARGEST_ALIGNED_BLOCK:
-            records += missing_to_multiple
-        if self._multiple > 1 and not common(frame_sizes):
-            records += int(records * _MARGIN)
-        return min(records * mean_size, _LARGEST_ALIGNED_BLOCK)
 
     def _not_a_tfrecord(self) -> TFRecordError:
         start = self._window.bytes_at(0, foreign.START_SIZE).tobytes()

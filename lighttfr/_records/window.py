@@ -13,7 +13,7 @@ from .._bytes import PADDING, Array
 from .._errors import CorruptRecordError, FileChangedError, TFRecordError, TruncatedRecordError
 from .compression import Inflater, detect
 from .files import read_exactly
-from .framing import HEADER
+from .framing import HEADER, read_length
 
 BLOCK_SIZE = 1 << 21
 
@@ -57,6 +57,14 @@ class Window:
             assert self.end is not None
             most = self.end - start
         return self.data[start - self.start : start - self.start + max(most, 0)]
+
+    def first_length(self) -> int | None:
+        """Before anything is held: the length in a plain file's first header, if the window starts there."""
+        return read_length(self._ahead) if len(self._ahead) == HEADER else None
+
+    def is_sure_of_more(self) -> bool:
+        """Whether the file is known to go on after `stop`."""
+        return self.end is not None and self.stop < self.end
 
     def count_unreadable(self) -> int:
         """How many compressed bytes follow a fault."""
