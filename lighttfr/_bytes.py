@@ -5,7 +5,6 @@ NumPy's `take`, `repeat`, `bincount` and `reduceat` refuse int64 on a 32-bit mac
 narrowed at the last moment, by `as_indexes` or `take`. Indexing with brackets needs neither.
 """
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -29,16 +28,18 @@ def as_indexes(values: Array) -> Array:
     return values.astype(_INDEX, copy=False)
 
 
-def _take_narrowed(array: Array, indexes: Array, axis: int | None = None, mode: Any = "raise") -> Array:
-    if mode == "clip":
+def take(array: Array, indexes: Array, axis: int | None = None, mode: Any = "raise") -> Array:
+    """`array.take(indexes)` for int64 indexes too."""
+    taken: Array
+    if array.ndim == 1 and mode == "raise" and indexes.itemsize == 8:
+        # On NumPy 1.24 brackets are up to four times as fast, and on later ones no slower.
+        taken = array[indexes]
+        return taken
+    if mode == "clip" and _INDEX.itemsize < indexes.itemsize:
         # These may lie anywhere, and must not wrap back into the array.
         indexes = indexes.clip(0, array.size)
-    taken: Array = array.take(as_indexes(indexes), axis, mode=mode)
+    taken = array.take(as_indexes(indexes), axis, mode=mode)
     return taken
-
-
-# `array.take(indexes)` for int64 indexes. On a 64-bit machine it is that very method, with no call in between.
-take: Callable[..., Array] = np.ndarray.take if _INDEX.itemsize == 8 else _take_narrowed
 
 
 def windows(data: Array, dtype: Any, step: int = 1) -> Array:
