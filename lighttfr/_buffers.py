@@ -20,6 +20,12 @@ _ALIGNMENT = 64
 _SMALLEST_ALLOCATION = 6 << 20
 
 
+class _Loan(weakref.ref[Array]):
+    """A weak reference to a lent array, which knows the memory under it."""
+
+    memory: Array
+
+
 class BufferPool:
     """Lends byte arrays, to any thread. One comes back by itself, once nothing refers to it or to any view of it.
 
@@ -27,9 +33,10 @@ class BufferPool:
     """
 
     def __init__(self) -> None:
-        self._free: deque[Array] = deque()
+        self._ended: deque[_Loan] = deque()
+        self._never_lent: deque[Array] = deque()
         # A weak reference calls back only while it lives itself.
-        self._loans: dict[int, weakref.ref[Array]] = {}
+        self._loans: dict[int, _Loan] = {}
 
     def borrow(self, size: int) -> Array:
         """`size` bytes with any content."""
@@ -37,19 +44,25 @@ class BufferPool:
             return np.empty(size, np.uint8)
         memory = self._take_free(size)
         # Made through a memoryview, this array and not the memory is what NumPy takes as the base of its views.
-        loan = np.frombuffer(memory.data, np.uint8, size)
-        give_back = self._free.append
-        self._loans[id(memory)] = weakref.ref(loan, lambda _: give_back(memory))
-        return loan
+        lent = np.frombuffer(memory.data, np.uint8, size)
+        # The callback runs no Python code, in which a Ctrl-C would be printed and then ignored.
+        loan = _Loan(lent, self._ended.append)
+        loan.memory = memory
+        self._loans[id(memory)] = loan
+        return lent
 
     def _take_free(self, size: int) -> Array:
         with suppress(IndexError):
             # The latest to come back is the likeliest to be in cache.
-            while len(memory := self._free.pop()) < size:
+            while len(memory := self._ended.pop().memory) < size:
                 self._loans.pop(id(memory), None)
+            return memory
+        with suppress(IndexError):
+            while len(memory := self._never_lent.pop()) < size:
+                pass
             return memory
         # Some room to spare, since the next block is rarely of just the same size.
         size = (size + size // 8) // _ALIGNMENT * _ALIGNMENT
         memory, *others = np.empty((math.ceil(_SMALLEST_ALLOCATION / size), size), np.uint8)
-        self._free.extend(others)
+        self._never_lent.extend(others)
         return memory

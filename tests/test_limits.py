@@ -115,3 +115,12 @@ def test_a_buffer_is_lent_again_only_when_no_view_of_it_is_left():
     assert address(second) != first
     del view
     assert address(pool.borrow(1 << 20)) == first
+
+
+def test_a_buffer_comes_back_without_python_code_that_would_swallow_an_interrupt():
+    pool, events = BufferPool(), []
+    buffer = pool.borrow(1 << 20)
+    sys.setprofile(lambda frame, event, argument: events.append(event))
+    del buffer
+    sys.setprofile(None)
+    assert "call" not in events
