@@ -88,6 +88,19 @@ def test_small_differences(a, b):
     assert "differs in 1 record, first in record 1" in run("diff a b", code=1)
 
 
+def test_a_trailing_axis_of_one_is_a_difference_where_ranks_vary():
+    lighttfr.save("a", {"x": [np.ones(2), np.ones((2, 1)), np.ones((2, 1, 1))]})
+    lighttfr.save("b", {"x": [np.ones((2, 1)), np.ones(2), np.ones((2, 1))]})
+    assert "differs in 3 records" in run("diff a b", code=1)
+
+
+def test_a_list_of_one_is_the_same_with_and_without_its_shape():
+    columns = {"x": [[1], [2, 3]], "steps": [[[1], [2]], [[3], [4, 5]]]}
+    for name, plain in [("a", False), ("b", True)]:
+        lighttfr.save(name, columns, schema={"steps": lighttfr.Field(sequence=True)}, plain=plain)
+    assert run("diff a b") == ""
+
+
 def test_an_error_is_not_a_difference():
     lighttfr.save("a", columns())
     Path("cut").write_bytes(Path("a").read_bytes()[:-1])

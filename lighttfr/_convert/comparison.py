@@ -73,9 +73,10 @@ def compare(a: Sources, b: Sources, types_only: bool, progress: Progress) -> Com
     if first["records"] != second["records"]:
         comparison.records = Pair(first["records"], second["records"])
     decoders = (a.decoder(), b.decoder()) if all(comparison.are_examples) else None
+    feature_lists = {name for name, feature in first["features"].items() if feature["sequence"]}
     with a.payloads() as payloads_a, b.payloads() as payloads_b:
         for number, payloads in enumerate(progress.track(zip(payloads_a, payloads_b, strict=False))):
-            for name, values in _differing_values(*payloads, decoders):
+            for name, values in _differing_values(*payloads, decoders, feature_lists):
                 comparison.values.setdefault(name, ValueDifference(number, values)).records += 1
     return comparison
 
@@ -91,7 +92,9 @@ def _compare_types(first: Description, second: Description) -> Comparison:
     return Comparison(Pair(not first["payloads"], not second["payloads"]), only_in, types)
 
 
-def _differing_values(a: bytes, b: bytes, decoders: tuple[Any, Any] | None) -> Iterator[tuple[str, tuple[Any, Any]]]:
+def _differing_values(
+    a: bytes, b: bytes, decoders: tuple[Any, Any] | None, feature_lists: set[str]
+) -> Iterator[tuple[str, tuple[Any, Any]]]:
     """`decoders` has that of each source, or is None if the records are not Examples."""
     if a == b:
         return
@@ -101,7 +104,9 @@ def _differing_values(a: bytes, b: bytes, decoders: tuple[Any, Any] | None) -> I
     first, second = decoders[0](a), decoders[1](b)
     for name in sorted(first.keys() | second.keys()):
         values = first.get(name), second.get(name)
-        if not (_are_equal(*values) or (_is_listed_empty(name, values[0], a) and _is_listed_empty(name, values[1], b))):
+        if _are_equal(*values, is_feature_list=name in feature_lists):
+            continue
+        if not (_is_listed_empty(name, values[0], a) and _is_listed_empty(name, values[1], b)):
             yield name, values
 
 
@@ -120,7 +125,7 @@ def first_unequal_item(a: Any, b: Any) -> tuple[int, ...] | None:
     return tuple(map(int, np.unravel_index(flat_index, a.shape)))
 
 
-def _are_equal(a: Any, b: Any) -> bool:
+def _are_equal(a: Any, b: Any, is_feature_list: bool = False) -> bool:
     """Whether two values have the same shape and items. Their dtypes are compared elsewhere, for the whole source."""
     if a is None or b is None:
         return a is b
@@ -128,15 +133,15 @@ def _are_equal(a: Any, b: Any) -> bool:
         have_steps = all(getattr(value, "shape", ()) for value in (a, b))
         return have_steps and len(a) == len(b) and all(map(_are_equal, a, b))
     a, b = (np.asarray(value, object if isinstance(value, bytes | str) else None) for value in (a, b))
-    return _shape_as_stored(a) == _shape_as_stored(b) and bool(np.all(_equal_items(a.reshape(-1), b.reshape(-1))))
+    have_one_shape = _shape_as_stored(a, is_feature_list) == _shape_as_stored(b, is_feature_list)
+    return have_one_shape and bool(np.all(_equal_items(a.reshape(-1), b.reshape(-1))))
 
 
-def _shape_as_stored(array: Any) -> tuple[int, ...]:
+def _shape_as_stored(array: Any, is_feature_list: bool) -> tuple[int, ...]:
     """Without a companion, a list of one value looks like a scalar, and so does a step of one value."""
     shape: tuple[int, ...] = array.shape
-    while shape[-1:] == (1,):
-        shape = shape[:-1]
-    return shape
+    of_one_list = shape[1:] if is_feature_list else shape
+    return shape[:-1] if of_one_list == (1,) else shape
 
 
 def _equal_items(a: Any, b: Any) -> Any:
