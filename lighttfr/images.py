@@ -5,7 +5,6 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sized
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -116,6 +115,9 @@ def _files_under(folder: Path) -> Iterator[Path]:
 
 
 def _examples(files: list[_File], resize: tuple[int, int] | None) -> Iterator[dict[str, Any]]:
+    # This import fails once Python is shutting down, and `convert` must still load in an exit handler.
+    from concurrent.futures import ThreadPoolExecutor
+
     # Pillow frees the GIL while it decodes, scales and encodes.
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for start in range(0, len(files), _IMAGES_IN_MEMORY):

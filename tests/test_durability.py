@@ -251,6 +251,20 @@ def test_an_atomic_writer_publishes_only_on_success(path):
     assert list(RecordReader(path)) == [b"a"]
 
 
+def test_an_exit_handler_can_be_the_first_to_save_and_convert(tmp_path):
+    program = """
+import atexit, os, sys, threading, lighttfr
+
+@atexit.register
+def finish():
+    os.chdir(sys.argv[1])
+    lighttfr.save("a.gz", {"x": [1, 2, 3]})
+    lighttfr.convert("a.gz", "b.tfrecord")
+"""
+    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
+    assert lighttfr.load(tmp_path / "b.tfrecord")["x"].tolist() == [1, 2, 3]
+
+
 @posix
 def test_a_forgotten_writer_finishes_at_exit_and_not_in_a_fork(tmp_path):
     script = """
