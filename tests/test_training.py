@@ -1,7 +1,9 @@
 """The real PyTorch, the real torchdata and the real Grain."""
 
 import json
+import sys
 import traceback
+import warnings
 from itertools import islice
 
 import numpy as np
@@ -274,15 +276,41 @@ def test_grain_reads_a_batch_in_one_call(tmp_path, monkeypatch):
     assert len(calls) == 1
 
 
-def test_ranks_that_would_all_read_the_same_records_are_warned_of(source, data, monkeypatch):
+def test_ranks_that_would_all_read_the_same_records_are_warned_of(source, data):
     with pytest.warns(lighttfr.TFRecordWarning, match="every process reads part 0 of 2"):
         lighttfr.torch.StreamingDataset(source, world_size=2)
     with pytest.raises(TypeError, match="rank and world_size are integers"):
         lighttfr.torch.StreamingDataset(source, rank="0", world_size="2")
 
+
+def read_in_a_process_group(rank, source, meeting_place, results):
+    from torch import distributed
+
     early, alone = lighttfr.torch.StreamingDataset(source), lighttfr.torch.StreamingDataset(source, world_size=1)
-    monkeypatch.setattr("torch.distributed.is_initialized", lambda: True)
-    monkeypatch.setattr("torch.distributed.get_world_size", lambda: 2)
-    assert len(ids(alone)) == 1003
+    distributed.init_process_group("gloo", init_method=meeting_place.as_uri(), rank=rank, world_size=2)
     with pytest.warns(lighttfr.TFRecordWarning, match="created before torch.distributed"):
         assert len(ids(early)) == 1003
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert len(ids(alone)) == 1003
+        batches = list(lighttfr.torch.StreamingDataset(source, batch_size=100, shuffle=200, even=True))
+    # As in training: a rank with a batch more than the other would fail here.
+    seen = []
+    for batch in batches:
+        both = [batch["id"].clone(), batch["id"].clone()]
+        distributed.all_gather(both, batch["id"])
+        seen += np.concatenate(both).tolist()
+    (results / f"{rank}.json").write_text(json.dumps(seen))
+    distributed.destroy_process_group()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface is named here as on Linux")
+def test_ranks_come_from_the_process_group(source, data, tmp_path_factory, monkeypatch):
+    import torch.multiprocessing
+
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    results = tmp_path_factory.mktemp("ranks")
+    torch.multiprocessing.spawn(read_in_a_process_group, (source, results / "store", results), nprocs=2)
+    first, second = (json.loads((results / f"{rank}.json").read_text()) for rank in range(2))
+    assert first == second
+    assert len(first) == len(set(first)) == 1002
