@@ -275,12 +275,26 @@ def test_one_float_is_split_as_an_array_of_them_is():
     ordinary = rng.standard_normal(500) * 10.0 ** rng.integers(-40, 40, 500)
     for value in np.concatenate([near_edges, -near_edges, ordinary, random_bits(rng, "float64", (200,))]).tolist():
         singles, corrections, unfit = numbers.split_doubles(np.array([value]))
-        split = numbers.splitter_of_few(1)(np.array(value, "<f8").tobytes())
+        split = numbers.splitter_of(1)(np.array(value, "<f8").tobytes())
         assert split == ((singles.tobytes(), corrections.tobytes()) if unfit is None else None)
         # Beside a NaN, the value is split with every check.
         _, checked, checked_unfit = numbers.split_doubles(np.array([value, np.nan]))
         assert checked[0] == corrections[0]
         assert unfit is not None or not checked_unfit[0]
+
+
+@pytest.mark.parametrize("size", [0, 3, 60, 300])
+@pytest.mark.parametrize("odd", [0.0, np.nan, 1e-60, np.inf])
+def test_doubles_that_are_packed_together_are_stored_as_each_alone(size, odd):
+    rng = np.random.default_rng(size)
+    record = {"time": 1.7e9 + 0.01, "id": 7, "b": rng.random((2, 3)).T, "z": np.float64(0.1), "a": rng.random(size)}
+    record |= {"name": "x", "none": None, "point": np.array(0.3), "swapped": rng.random(2).astype(">f8")}
+    records = [record, record | {"z": np.float64(odd)}, record | {"b": np.full((3, 2), odd)}, record]
+    for given, payload in zip(records, unframe(written(records)), strict=True):
+        alone = example_pb2.Example()
+        for name, value in given.items():
+            alone.MergeFromString(encode({name: value}))
+        assert payload == alone.SerializeToString(deterministic=True)
 
 
 def test_ragged_keeps_large_integers_exact_or_refuses_them():

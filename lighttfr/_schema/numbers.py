@@ -8,6 +8,7 @@ the record's `x:float64` has the doubles themselves.
 
 import struct
 from collections.abc import Callable
+from functools import cache
 from operator import sub
 
 import numpy as np
@@ -24,6 +25,8 @@ _SMALLEST_NORMAL = 2.0**-126
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 # The top byte of a double is its sign and most of its exponent. These stand for sizes from 2^-111 up to 2^113.
 _USUAL_TOP_BYTES = bytes([*range(0x39, 0x47), *range(0xB9, 0xC7)])
+# For so few doubles, NumPy's fixed cost is more than all the work without it.
+_MOST_WITHOUT_NUMPY = 48
 
 
 def real_values(array: Array, dtype: str) -> Array:
@@ -88,11 +91,18 @@ def split_doubles(doubles: Array) -> tuple[Array, Array, Array | None]:
     return singles, corrections, (corrections != differences) | is_tiny
 
 
-def splitter_of_few(count: int) -> Callable[[bytes], tuple[bytes, bytes] | None]:
-    """The usual case of `split_doubles` as a function of the bytes of `count` doubles, which gives None for any other.
+def splitter_of(count: int) -> Callable[[bytes], tuple[bytes, bytes] | None]:
+    """The usual case of `split_doubles` as a function of the bytes of `count` doubles. It gives None for any other."""
+    return _split_with_numpy if count > _MOST_WITHOUT_NUMPY else _splitter_of_few(count)
 
-    It needs no NumPy, whose fixed cost is more than all of this for a few values.
-    """
+
+def _split_with_numpy(doubles: bytes) -> tuple[bytes, bytes] | None:
+    singles, corrections, is_unfit = split_doubles(np.frombuffer(doubles))
+    return (singles.tobytes(), corrections.tobytes()) if is_unfit is None else None
+
+
+@cache
+def _splitter_of_few(count: int) -> Callable[[bytes], tuple[bytes, bytes] | None]:
     as_singles, as_doubles, as_bits, as_corrections = (struct.Struct(f"<{count}{code}") for code in "fdqi")
 
     def split(doubles: bytes) -> tuple[bytes, bytes] | None:

@@ -35,6 +35,7 @@ from .._wire.entries import FIELD_1, FIELD_2, prefix
 from .._wire.lists import Kind
 from .._wire.tensor import START as _TENSOR_START
 from . import lists
+from .doubles import MOST_IN_A_FEATURE, Doubles, joint_packer
 from .inputs import as_example, is_group, total_bytes
 from .plan import FeaturePlan, WritePlanner
 
@@ -44,13 +45,13 @@ Pack = Callable[[Any], Entries]
 # Types that serve as a signature, because they say all there is to say about a value's dtype and shape.
 _SCALARS = {type(None), bool, int, float, complex, bytes, str, *(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")}
 _ARRAY = np.ndarray
+_bytes_of_double = struct.Struct("<d").pack
 # A cache is emptied at this size, so that ever new shapes cannot fill the memory.
 _MOST_LAYOUTS = 2048
 _MOST_PACKERS = 1 << 14
 _MOST_HEADS = 256
 # Vectorising saves a call for each step, and costs some more copies.
 _FEWEST_STEPS_TO_VECTORISE, _LONG_STEP = 24, 2048
-_MOST_DOUBLES_WITHOUT_NUMPY = 48
 # Put before a sort key, these order the context before the feature lists.
 _IN_CONTEXT, _IN_LISTS = b"0", b"1"
 
@@ -67,7 +68,8 @@ class _Packer(NamedTuple):
     """How one feature is encoded, for values of one signature.
 
     `constants` are the entries that are the same for every value, and `pack` gives the others. `constant_keys` and
-    `keys` are their sort keys. `plan` is None for a feature that is missing or has no kind.
+    `keys` are their sort keys. `plan` is None for a feature that is missing or has no kind. With `doubles`, it can
+    be packed together with others.
     """
 
     plan: FeaturePlan | None
@@ -75,17 +77,21 @@ class _Packer(NamedTuple):
     constants: list[bytes]
     keys: list[bytes]
     pack: Pack
+    doubles: Doubles | None = None
 
 
 class _Layout(NamedTuple):
     """How a whole example is encoded, for one combination of names and signatures.
 
-    Its entries are `constants` and then what each of `packs` gives. From that list, `pick_context` and `pick_lists`
-    take those of the context and of the feature lists, in wire order.
+    Its entries are `constants` and then what each of `packs` gives for the value at its position. From that list,
+    `pick_context` and `pick_lists` take those of the context and of the feature lists, in wire order. `pack_doubles`
+    does the work of the first packs at once, and leaves `other_packs`.
     """
 
     constants: list[bytes]
-    packs: list[Pack]
+    packs: list[tuple[int, Pack]]
+    pack_doubles: Callable[[list[Any]], list[bytes] | None] | None
+    other_packs: list[tuple[int, Pack]]
     pick_context: Callable[[list[bytes]], Entries]
     pick_lists: Callable[[list[bytes]], Entries] | None
 
@@ -132,10 +138,13 @@ class RecordEncoder:
 
     def _fill(self, layout: _Layout, names: tuple[str, ...], values: list[Any]) -> bytes:
         """Pack the values, and join all entries into a payload."""
-        constants, packs, pick_context, pick_lists = layout
+        constants, packs, pack_doubles, other_packs, pick_context, pick_lists = layout
         packed = constants.copy()
+        if pack_doubles and (of_doubles := pack_doubles(values)):
+            packed += of_doubles
+            packs = other_packs
         try:
-            for position, pack in enumerate(packs):
+            for position, pack in packs:
                 packed += pack(values[position])
         except TFRecordError as error:
             raise locate(error, feature=names[position]) from None
@@ -237,15 +246,22 @@ def _is_numeric_array(value: Any) -> bool:
 
 def _arrange(packers: list[_Packer]) -> _Layout:
     """Sort the entries of these packers into a layout."""
+    doubles = {position: packer.doubles for position, packer in enumerate(packers) if packer.doubles}
+    if len(doubles) < 2:
+        doubles = {}
+    positions = [*doubles, *(position for position in range(len(packers)) if position not in doubles)]
+    packs = [(position, packers[position].pack) for position in positions]
+
     # An `itemgetter` of one index gives no tuple. So entry 0 is empty and sorts first, and each getter picks it extra.
     constants = [b"", *[entry for packer in packers for entry in packer.constants]]
     keys = [b"", *[key for packer in packers for key in packer.constant_keys]]
-    keys += [key for packer in packers for key in packer.keys]
+    keys += [key for position in positions for key in packers[position].keys]
     order = sorted(range(len(keys)), key=keys.__getitem__)
     first_list = bisect_left(order, _IN_LISTS, key=keys.__getitem__)
     in_context, in_lists = order[:first_list], order[first_list:]
     pick_lists = itemgetter(0, *in_lists) if in_lists else None
-    return _Layout(constants, [packer.pack for packer in packers], itemgetter(0, *in_context), pick_lists)
+    pack_doubles = joint_packer(doubles) if doubles else None
+    return _Layout(constants, packs, pack_doubles, packs[len(doubles) :], itemgetter(0, *in_context), pick_lists)
 
 
 def _make_packer(planner: WritePlanner, name: str, list_name: str, sample: Any, limit: int) -> _Packer:
@@ -272,9 +288,18 @@ def _make_packer(planner: WritePlanner, name: str, list_name: str, sample: Any, 
     keys = [key, _context_key(name + FLOAT64)] if plan.has_float64 else [key]
     pack: Pack = partial(_pack, name, list_name, plan, partial(planner.warn_of_overflow, name))
     # A shortcut does not cast. A str needs none to be stored as bytes.
-    if plan.dtype == value.dtype or type(sample) is str:
-        pack = _shortcut(name, plan, sample, pack) or pack
+    if (plan.dtype == value.dtype or type(sample) is str) and (shortcut := _shortcut(name, plan, sample, pack)):
+        return _Packer(plan, constant_keys, constants, keys, shortcut, _as_doubles(name, plan, sample))
     return _Packer(plan, constant_keys, constants, keys, pack)
+
+
+def _as_doubles(name: str, plan: FeaturePlan, sample: Any) -> Doubles | None:
+    """For a value that has a shortcut: how it is packed together with others, if it is a few doubles."""
+    size = np.size(sample) if plan.has_float64 else 0
+    if not 0 < size <= MOST_IN_A_FEATURE:
+        return None
+    to_bytes: Any = np.ndarray.tobytes if type(sample) is np.ndarray else _bytes_of_double
+    return Doubles(size, to_bytes, _Heads(name, plan.kind)[4 * size], _Heads(name + FLOAT64, Kind.BYTES)[4 * size])
 
 
 def _context_key(name: str) -> bytes:
@@ -378,9 +403,9 @@ def _array_shortcut(plan: FeaturePlan, size: int, heads: _Heads, float64_heads: 
         return pack_integers
     if plan.dtype != "float64" or not plan.has_float64:
         return None
-    if size > 8 * _MOST_DOUBLES_WITHOUT_NUMPY:
+    if size > 8 * MOST_IN_A_FEATURE:
         return pack_doubles
-    split_few = numbers.splitter_of_few(size // 8)
+    split_few = numbers.splitter_of(size // 8)
     singles_head, corrections_head = heads[size // 2], float64_heads[size // 2]
     return pack_few_doubles
 
@@ -388,7 +413,7 @@ def _array_shortcut(plan: FeaturePlan, size: int, heads: _Heads, float64_heads: 
 def _scalar_shortcut(
     plan: FeaturePlan, given: type, heads: _Heads, float64_heads: _Heads, general: Pack
 ) -> Pack | None:
-    encode_integer, split_one, bytes_of_double = varint.encode, numbers.splitter_of_few(1), struct.Struct("<d").pack
+    encode_integer, split_one = varint.encode, numbers.splitter_of(1)
 
     def pack_integer(value: Any) -> Entries:
         body = encode_integer(int(value))
@@ -405,7 +430,7 @@ def _scalar_shortcut(
         return (b"".join((heads[4], value)),)
 
     def pack_double(value: float) -> Entries:
-        parts = split_one(bytes_of_double(value))
+        parts = split_one(_bytes_of_double(value))
         if parts is None:
             return general(value)
         single, correction = parts
