@@ -5,6 +5,7 @@ were decoded. This is also where missing values get their defaults, masks or emp
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import repeat
@@ -60,20 +61,50 @@ def to_examples(table: Table, schema: InferredSchema) -> Iterator[dict[str, Any]
     """Each record of a table as a dict. The schema covers them already."""
     names = sorted({*table.columns, *table.kindless, *schema.with_default})
     columns = table.columns
-    if names and all(name in columns and len(columns[name].rows) == table.size for name in names):
-        # Nothing is missing, so the dicts can be built with no Python code for each record.
-        rows = zip(*[_example_values(name, columns[name], schema) for name in names], strict=True)
-        return map(dict, map(zip, repeat(names), rows))
+    values_by_name = {name: _example_values(name, columns[name], schema) for name in names if name in columns}
+    cells = sum(len(column.rows) for column in columns.values())
+    if names and cells == len(names) * table.size:
+        return _zip_examples(names, values_by_name.values())
+    if 2 * cells > len(names) * table.size and not table.kindless and not schema.with_default:
+        return _examples_with_few_gaps(table, values_by_name)
 
     examples: list[dict[str, Any]] = [{} for _ in range(table.size)]
     for name in names:
         if column := columns.get(name):
-            for row, value in zip(column.rows.tolist(), _example_values(name, column, schema), strict=True):
+            for row, value in zip(column.rows.tolist(), values_by_name[name], strict=True):
                 examples[row][name] = value
         for row in _rows_that_take_a_stand_in(name, table, schema):
             if name not in examples[row]:
                 examples[row][name] = _stand_in(name, schema)
     return iter(examples)
+
+
+def _zip_examples(names: list[str], columns: Iterable[Iterable[Any]]) -> Iterator[dict[str, Any]]:
+    """Dicts from columns that have a value in every row, with no Python code for each record."""
+    return map(dict, map(zip, repeat(names), zip(*columns, strict=True)))
+
+
+def _examples_with_few_gaps(table: Table, values_by_name: dict[str, Iterable[Any]]) -> Iterator[dict[str, Any]]:
+    """Dicts that first get every name, and then lose those that they lack. So only the gaps cost Python code."""
+    lacking: dict[int, list[str]] = defaultdict(list)
+    filled = []
+    for name, values in values_by_name.items():
+        column = table.columns[name]
+        if len(column.rows) < table.size:
+            has_value = np.zeros(table.size, bool)
+            has_value[column.rows] = True
+            for row in np.flatnonzero(~has_value).tolist():
+                lacking[row].append(name)
+            if isinstance(values, np.ndarray) and values.ndim == 1:
+                values = _fill_gaps(values, column.rows, table.size, None)
+            else:
+                # Each row draws from one of two iterators: for a gap, from the one that gives None.
+                values = map(next, map((repeat(None), iter(values)).__getitem__, has_value.tolist()))
+        filled.append(values)
+    for row, example in enumerate(_zip_examples(list(values_by_name), filled)):
+        for name in lacking.get(row, ()):
+            del example[name]
+        yield example
 
 
 def _example_values(name: str, column: Column, schema: InferredSchema) -> Iterable[Any]:
