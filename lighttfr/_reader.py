@@ -8,6 +8,7 @@ import copy
 import math
 import operator
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -18,6 +19,7 @@ from ._record_reader import BlockReader
 from ._records.background import check_workers
 from ._records.forks import only_in_this_process
 from ._records.joining import join_small
+from ._records.pacing import NewPace, Pace
 from ._records.parts import Piece
 from ._records.scan import Block, OnLoss, ignore
 from ._records.sources import Source
@@ -77,15 +79,15 @@ class Reader(BlockReader):
 
     def _decoded_blocks(self, results: ResultForm, batch_size: int = 1) -> Iterator[DecodedBlock]:
         """One pass over this reader's records."""
-        blocks, on_loss = self._start_decoding_pass(batch_size)
+        blocks, on_loss = self._start_decoding_pass(partial(Pace, batch_size))
         if self._part is None and not self._tracker.has_sample:
             yield from self._tracker.read_from_start(blocks, on_loss, results, batch_size)
         else:
             self._ensure_sample()
             yield from self._tracker.read(blocks, on_loss, results, batch_size)
 
-    def _start_decoding_pass(self, batch_size: int = 1) -> tuple[Iterator[Block], OnLoss | None]:
-        blocks, on_loss = self._start_pass(batch_size)
+    def _start_decoding_pass(self, new_pace: NewPace = Pace) -> tuple[Iterator[Block], OnLoss | None]:
+        blocks, on_loss = self._start_pass(new_pace)
         # Joining reads ahead, which would report losses out of order.
         return blocks if on_loss else join_small(blocks), on_loss
 

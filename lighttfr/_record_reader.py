@@ -8,15 +8,18 @@ import copy
 import weakref
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
+from ._buffers import BufferPool
 from ._errors import Loss, warn
 from ._records import parts
 from ._records.background import check_workers, map_concurrently
 from ._records.files import AnyFile, are_concurrent
 from ._records.forks import only_in_this_process
 from ._records.framing import size_limit
+from ._records.pacing import CachePace, NewPace, Pace
 from ._records.scan import Block, OnLoss, ignore, scan
 from ._records.sources import Source, resolve
 from ._records.urls import StorageOptions
@@ -122,7 +125,7 @@ class BlockReader:
         files = [piece.file for piece in self._pieces()]
         return map_concurrently(ask, files, are_concurrent(files))
 
-    def _start_pass(self, batch_size: int = 1) -> tuple[Iterator[Block], OnLoss | None]:
+    def _start_pass(self, new_pace: NewPace = Pace) -> tuple[Iterator[Block], OnLoss | None]:
         """The blocks of a new pass, and the function that takes its losses, which is None unless they are skipped."""
         losses = self._losses = []
 
@@ -133,7 +136,7 @@ class BlockReader:
                 warn(f"skipped {loss}{last}")
 
         on_loss = report_loss if self._skipping else None
-        blocks = parts.scan_pieces(self._pieces(), self._limit, on_loss, batch_size, self._workers)
+        blocks = parts.scan_pieces(self._pieces(), self._limit, on_loss, new_pace, self._workers)
         self._passes.add(blocks)
         return chain(blocks, self._refuse_if_closed(blocks)), on_loss
 
@@ -150,7 +153,8 @@ class BlockReader:
         with ExitStack() as stack:
             for file in self._files:
                 stack.enter_context(file.keep_for_replay())
-            blocks = (block for file in self._files for block in scan(file, self._limit, on_loss))
+            scan_file = partial(scan, limit=self._limit, on_loss=on_loss, buffers=BufferPool(), pace=CachePace())
+            blocks = (block for file in self._files for block in scan_file(file))
             yield stack.enter_context(closing(blocks))
 
 
@@ -178,11 +182,11 @@ class RecordReader(BlockReader):
         super().__init__(source, part, on_error, max_record_size, storage_options, workers)
 
     def __iter__(self) -> Iterator[bytes]:
-        blocks, _ = self._start_pass()
+        blocks, _ = self._start_pass(CachePace)
         return only_in_this_process(chain.from_iterable(block.payloads.to_list() for block in blocks))
 
 
 def count(source: Source, **options: Any) -> int:
     """The number of records. Checksums are checked and nothing is decoded. Takes the options of `RecordReader`."""
-    blocks, _ = RecordReader(source, **options)._start_pass()
+    blocks, _ = RecordReader(source, **options)._start_pass(CachePace)
     return sum(map(len, blocks))

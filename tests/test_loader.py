@@ -13,8 +13,8 @@ from support import PACKERS, flip, frame
 
 import lighttfr
 from lighttfr import Field, Loader, Ragged
-from lighttfr._loading import mixing
-from lighttfr._records import files
+from lighttfr._loading import mixing, pool
+from lighttfr._records import files, skimming
 
 ignore_warnings = pytest.mark.filterwarnings("ignore::lighttfr.TFRecordWarning")
 
@@ -24,7 +24,7 @@ def small_pools(monkeypatch):
     """A few hundred records then take many pools and blocks, as gigabytes do."""
     for name, size in [("_SMALLEST_POOL", 1), ("_LARGEST_READ", 700), ("_SMALLEST_BLOCK", 1), ("_LARGEST_BLOCK", 1500)]:
         monkeypatch.setattr(mixing, name, size)
-    monkeypatch.setattr(mixing, "_LARGEST_JOINED_POOL", 3000)
+    monkeypatch.setattr(pool, "_LARGEST_JOINED_POOL", 3000)
     monkeypatch.setattr(mixing, "_SMALLEST_UNMIXED_POOL", 500)
 
 
@@ -219,10 +219,13 @@ def test_sorted_classes_are_mixed_in_every_batch(tmp_path, monkeypatch, shards, 
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize(("name", "size", "shards"), [("large", 120_000, None), ("many.gz", 10, 250)])
-def test_memory_is_bounded_by_the_buffer(tmp_path, name, size, shards):
+@pytest.mark.parametrize(
+    ("name", "size", "shards", "on_error"),
+    [("large", 120_000, None, "raise"), ("large", 120_000, None, "skip"), ("many.gz", 10, 250, "raise")],
+)
+def test_memory_is_bounded_by_the_buffer(tmp_path, name, size, shards, on_error):
     lighttfr.save(tmp_path / name, {"id": np.arange(1000), "image": [bytes(size)] * 1000}, shards=shards)
-    loader = Loader(tmp_path, 8, shuffle=50)
+    loader = Loader(tmp_path, 8, shuffle=50, on_error=on_error)
     tracemalloc.start()
     try:
         assert sum(len(batch["id"]) for batch in loader) == 1000
@@ -283,6 +286,10 @@ def test_resuming_near_the_end_does_not_read_what_came_before(path, monkeypatch,
 
     sizes, readinto = [], files._WatchedFile.readinto
     monkeypatch.setattr(files._WatchedFile, "readinto", lambda *given: sizes.append(readinto(*given)) or sizes[-1])
+    read_into = skimming.SkimmedFile.read_into
+    monkeypatch.setattr(
+        skimming.SkimmedFile, "read_into", lambda *given: sizes.append(len(given[1])) or read_into(*given)
+    )
     assert len(ids(resumed)) == 50
     assert 0 < sum(sizes) < path.stat().st_size / 5
 

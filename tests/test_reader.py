@@ -21,6 +21,7 @@ from support import (
 
 import lighttfr
 from lighttfr import Dataset, DecodeError, Field, Ragged, Reader, decode
+from lighttfr._records.pacing import Pace
 
 
 @pytest.mark.parametrize("size", [1, 7, 1000, 30_000, 50_000])
@@ -53,7 +54,7 @@ def test_only_the_batches_that_span_two_files_are_pieced_together(tmp_path):
     paths = [tmp_path / name for name in "abc"]
     for path, rows in zip(paths, np.split(audio, [3, 500]), strict=True):
         lighttfr.save(path, {"audio": rows})
-    ends = np.cumsum([len(block) for block in Reader(paths)._start_pass(32)[0]])
+    ends = np.cumsum([len(block) for block in Reader(paths)._start_pass(lambda: Pace(32))[0]])
     assert len(ends) > 6 and ends[ends % 32 != 0].tolist() == [3, 500, 1003]
     assert_same(np.concatenate([batch["audio"] for batch in Reader(paths).batches(32)]), audio)
 
@@ -187,3 +188,25 @@ def test_large_records_that_are_read_ahead_come_before_the_error_behind_them(tmp
     examples, error = read_until_error(lighttfr.Reader(path))
     assert_same(np.stack([example["x"] for example in examples]), records[:250])
     assert (type(error), error.index) == (lighttfr.CorruptRecordError, 250)
+
+
+def test_examples_lack_just_the_features_that_their_records_lack():
+    rng = np.random.default_rng(0)
+    records = [
+        {
+            "f": np.float32(n),
+            "m": np.full((2, 2), n),
+            "r": np.arange(2 + n % 3),
+            "s": f"{n}",
+            "t": np.datetime64(n, "s"),
+        }
+        for n in range(200)
+    ]
+    records = [{name: value for name, value in record.items() if rng.random() < 0.9} for record in records]
+    assert_same(list(Reader(io.BytesIO(written(records)))), records)
+
+
+@pytest.mark.parametrize("count", [1, 2, 7])
+def test_a_few_long_records_of_one_size(count):
+    columns = {"audio": np.random.default_rng(0).random((count, 20_000), np.float32), "label": np.arange(count)}
+    assert_same(loaded(saved(columns)), columns)

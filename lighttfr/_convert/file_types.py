@@ -12,6 +12,7 @@ from typing import Any
 from .. import Reader
 from .._read.decoder import DecodedBlock
 from .._read.types import ANY_ENCODING, FeatureType, merge
+from .._records.pacing import NewPace, Pace
 from .._records.scan import Block, OnLoss
 
 
@@ -32,9 +33,9 @@ class TypeReader(Reader):
             return {}
         return dict(sorted(files.items(), key=lambda item: -len(item[1])))
 
-    def _start_decoding_pass(self, batch_size: int = 1) -> tuple[Iterator[Block], OnLoss | None]:
+    def _start_decoding_pass(self, new_pace: NewPace = Pace) -> tuple[Iterator[Block], OnLoss | None]:
         """Small files are not joined, since a table's types must be those of one file."""
-        return self._start_pass(batch_size)
+        return self._start_pass(new_pace)
 
     def _decoded_blocks(self, *arguments: Any, **options: Any) -> Iterator[DecodedBlock]:
         for decoded in super()._decoded_blocks(*arguments, **options):

@@ -3,6 +3,7 @@
     catalog    the files, how much each holds, and how to read a *stretch* of one
     plan       deals the stretches of an epoch to parts, to workers, and to the *lanes* that each reads side by side
     mixing     draws a *pool* of payloads from all lanes, shuffles it, and cuts it into blocks
+    pool       holds those payloads, or for large ones only where they lie
     epoch      decodes those blocks into batches or examples, each with the position that follows it
     position   that position, and its form in JSON
     padding    columns of unequal rows as plain arrays with masks

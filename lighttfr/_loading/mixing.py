@@ -6,7 +6,7 @@ lanes' cursors alone, and never on where a read happened to end, so a pool can b
 
 import math
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import count
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from .._buffers import BufferPool
-from .._bytes import PADDING, Array, Spans, offsets_of
+from .._bytes import Array, offsets_of
 from .._errors import Loss
 from .._records.background import map_concurrently
 from .._records.downloads import with_read_ahead
@@ -22,15 +22,15 @@ from .._records.files import OpenFile, are_concurrent
 from .._records.framing import OVERHEAD
 from .._records.pacing import Pace
 from .._records.scan import GONE_OR_CHANGED, Block, OnLoss, lose_rest, scan
+from .._records.skimming import Skimmer
 from .catalog import Catalog, Scan
 from .plan import Lane, Plan, Share
+from .pool import Origins, Pool, without_slack
 from .position import Cursor, Position
 
 # Drawing and decoding have a fixed cost, so a pool has this many bytes however small `shuffle` is.
 _SMALLEST_POOL = 1 << 21
 _SMALLEST_UNMIXED_POOL = 1 << 17
-# A pool of up to this size is copied into one buffer. A larger one would then be in memory twice.
-_LARGEST_JOINED_POOL = 1 << 24
 # A lane reads what it owes to a pool in about four steps, if those have a size in this range.
 _READS_FOR_A_POOL = 4
 _SMALLEST_READ, _LARGEST_READ = 1 << 19, 1 << 22
@@ -40,70 +40,16 @@ _RECORDS_IN_A_BLOCK = 512
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 21, 1 << 23
 
 
-class _Origins:
-    """Where each record of a pool came from. It is kept apart from the payloads, which are freed sooner."""
-
-    def __init__(self, blocks: list[Block]) -> None:
-        self._blocks = [(block.path, block.offsets, block.indexes) for block in blocks]
-        self._firsts = offsets_of(np.array(list(map(len, blocks)), np.int64))
-        self.size = int(self._firsts[-1])
-
-    def find(self, rows: Any) -> Any:
-        """The number of the block that has each row."""
-        return np.searchsorted(self._firsts, rows, "right") - 1
-
-    def place(self, row: int) -> dict[str, Any]:
-        number = int(self.find(row))
-        path, offsets, indexes = self._blocks[number]
-        row -= int(self._firsts[number])
-        return {"path": path, "index": None if indexes is None else int(indexes[row]), "offset": int(offsets[row])}
-
-
 @dataclass(frozen=True)
 class MixedBlock(Block):
     """Records of the pool that begins at `start`. Its `offsets` are their turns in it, and `order` has their rows."""
 
     start: Position
     order: Array
-    origins: _Origins
+    origins: Origins
 
     def place(self, row: int) -> dict[str, Any]:
         return self.origins.place(int(self.order[self.offsets[row]]))
-
-
-class _Pool:
-    """The records that are mixed with each other. Rows are counted through the blocks that they were read in."""
-
-    def __init__(self, blocks: list[Block], buffers: BufferPool) -> None:
-        self.origins = _Origins(blocks)
-        self.sizes = np.concatenate([block.payloads.sizes for block in blocks])
-        self._buffers = buffers
-        payloads = [block.payloads for block in blocks]
-        if len(payloads) > 1 and self.sizes.sum() <= _LARGEST_JOINED_POOL:
-            payloads = [self._join(payloads)]
-        self._data = [spans.data for spans in payloads]
-        self._starts = np.concatenate([spans.starts for spans in payloads])
-
-    def payloads(self, rows: Array) -> Spans:
-        """These records in one buffer."""
-        starts, sizes = self._starts[rows], self.sizes[rows]
-        if len(self._data) == 1:
-            return Spans(self._data[0], starts, sizes)
-        bounds = offsets_of(sizes)
-        data = self._buffers.borrow(int(bounds[-1]) + PADDING)
-        target, sources = data.data, [source.data for source in self._data]
-        copies = (self.origins.find(rows), starts, bounds[:-1], sizes)
-        for source, start, position, size in zip(*(array.tolist() for array in copies), strict=True):
-            target[position : position + size] = sources[source][start : start + size]
-        return Spans(data, bounds[:-1], sizes)
-
-    def _join(self, payloads: list[Spans]) -> Spans:
-        ranges = list(map(_bytes_spanned, payloads))
-        bounds = offsets_of(np.array(list(map(len, ranges)), np.int64))
-        data = self._buffers.borrow(int(bounds[-1]) + PADDING)
-        np.concatenate(ranges, out=data[:-PADDING])
-        starts = [spans.starts + (bound - spans.starts[0]) for spans, bound in zip(payloads, bounds, strict=False)]
-        return Spans(data, np.concatenate(starts), self.sizes)
 
 
 class _LaneReader:
@@ -116,7 +62,9 @@ class _LaneReader:
         self._lane = lane
         self._is_alone = not plan.shuffle
         self._on_loss = self.losses.append if skipping else None
-        self._blocks = self._read(plan.catalog, cursor, partial(scan_file, on_loss=self._on_loss))
+        if skipping:
+            scan_file = partial(scan_file, on_loss=self._on_loss)
+        self._blocks = self._read(plan.catalog, cursor, scan_file)
         self._waiting: tuple[int, Block] | None = None
 
     @property
@@ -172,7 +120,7 @@ class _LaneReader:
         for number, stretch, offset, file in zip(count(start.stretch), stretches, offsets, files):
             try:
                 for block in catalog.blocks(stretch, offset, partial(scan_file, file)):
-                    yield number, _without_slack(block)
+                    yield number, without_slack(block)
             except GONE_OR_CHANGED as error:
                 lose_rest(file, offset, offset + catalog.bytes_in(stretch), error, self._on_loss)
 
@@ -194,7 +142,10 @@ class Mixer:
         if len(cursors) != len(lanes):
             raise ValueError("this state does not fit the files as they are now")
         pace = _LanePace(self.plan.shuffle // max(1, len(lanes))) if self.plan.shuffle else Pace(self.plan.batch_size)
-        scan_file = partial(scan, limit=self.limit, buffers=BufferPool(), pace=pace)
+        scan_file: Scan = partial(scan, limit=self.limit, buffers=BufferPool(), pace=pace)
+        # Records that are skipped are no part of a pool, so skipping has to check them as they are drawn.
+        if self.plan.shuffle and not self.on_loss:
+            scan_file = Skimmer(self.limit, pace).blocks
         readers = [
             _LaneReader(self.plan, lane, cursor, scan_file, self.on_loss is not None)
             for lane, cursor in zip(lanes, cursors, strict=True)
@@ -211,7 +162,7 @@ class Mixer:
         while live := [reader for reader in readers if not reader.has_ended]:
             here = Position(number, tuple(reader.cursor for reader in readers))
             if blocks := self._draw(live):
-                pool = _Pool(blocks, buffers)
+                pool = Pool(blocks, buffers)
                 del blocks
                 for block in self._cut(pool, here, to_skip, handed_out):
                     handed_out += len(block)
@@ -248,7 +199,7 @@ class Mixer:
             return 1
         return self.threads
 
-    def _cut(self, pool: _Pool, here: Position, turn: int, handed_out: int) -> Iterator[MixedBlock]:
+    def _cut(self, pool: Pool, here: Position, turn: int, handed_out: int) -> Iterator[MixedBlock]:
         """A pool in its order from `turn` on. Where they can, blocks end with a batch, which spares joining them."""
         size, batch_size = pool.origins.size, self.plan.batch_size
         order = np.arange(size, dtype=np.int64)
@@ -281,21 +232,6 @@ class _LanePace(Pace):
 
     def is_worth_reading_ahead(self) -> bool:
         return False
-
-
-def _bytes_spanned(payloads: Spans) -> Array:
-    """From the first to the last of payloads that follow each other."""
-    return payloads.data[payloads.starts[0] : payloads.starts[-1] + payloads.sizes[-1]]
-
-
-def _without_slack(block: Block) -> Block:
-    """A copy of a block that takes up little of its buffer, or a pool would hold a buffer for each small file."""
-    payloads = block.payloads
-    used = _bytes_spanned(payloads)
-    if 2 * (len(used) + PADDING) >= len(payloads.data):
-        return block
-    data = np.concatenate([used, np.zeros(PADDING, np.uint8)])
-    return replace(block, payloads=Spans(data, payloads.starts - payloads.starts[0], payloads.sizes))
 
 
 def _quotas(readers: list[_LaneReader], shuffle: int) -> list[tuple[int, int]]:

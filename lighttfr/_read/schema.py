@@ -264,11 +264,12 @@ class SchemaTracker:
         self, blocks: Iterator[Block], on_loss: OnLoss | None, results: ResultForm, batch_size: int = 1
     ) -> Iterator[DecodedBlock]:
         """`sample` and then `read`, without reading or decoding the sample twice."""
-        sample = self._take_sample(blocks, on_loss)
+        sample = _Sample(self.decoder, self._new_schema())
+        waiting = deque(sample.take(blocks, on_loss))
         self._adopt(sample.schema)
-        sampled = sum(decoded.table.size for decoded in sample.waiting)
-        while sample.waiting:
-            yield sample.waiting.popleft()
+        sampled = sum(decoded.table.size for decoded in waiting)
+        while waiting:
+            yield waiting.popleft()
         if sample.error:
             raise sample.error
         yield from self.read(chain(sample.rest_of_block, blocks), on_loss, results, batch_size, sampled)
@@ -342,7 +343,8 @@ class SchemaTracker:
     def _take_sample(self, blocks: Iterable[Block], on_loss: OnLoss | None) -> "_Sample":
         # It grows in a schema of its own, so that neither another thread nor a second attempt sees half a sample.
         sample = _Sample(self.decoder, self._new_schema())
-        sample.take(blocks, on_loss)
+        # No table is kept, so that the next can use its memory.
+        deque(sample.take(blocks, on_loss), maxlen=0)
         return sample
 
     def _adopt(self, schema: InferredSchema) -> None:
@@ -359,13 +361,11 @@ def _halves(block: Block) -> Iterator[Block]:
 class _Sample:
     """The records that a schema is first inferred from, while they are being read.
 
-    `waiting` has what `take` decoded, and `error` is what cut it short, if anything did. `rest_of_block` has what
-    remains of the block in which the sample ended.
+    `error` is what cut it short, if anything did. `rest_of_block` has what remains of the block in which it ended.
     """
 
     def __init__(self, decoder: Decoder, schema: InferredSchema) -> None:
         self.schema = schema
-        self.waiting: deque[DecodedBlock] = deque()
         self.error: TFRecordError | None = None
         self.rest_of_block: list[Block] = []
         self._decoder = decoder
@@ -374,12 +374,12 @@ class _Sample:
         # Kept only while a name is unseen, so that the error can list the names that are there.
         self._first_block: Block | None = None
 
-    def take(self, blocks: Iterable[Block], on_loss: OnLoss | None) -> None:
+    def take(self, blocks: Iterable[Block], on_loss: OnLoss | None) -> Iterator[DecodedBlock]:
         """Decode the whole sample. An error after the first record is kept, for reading to meet in its turn."""
         try:
-            self.waiting.extend(self.decode(self.first_records(blocks), on_loss))
+            yield from self.decode(self.first_records(blocks), on_loss)
         except TFRecordError as error:
-            if not self.waiting:
+            if not self._records:
                 raise
             self.error = error
         self.end()

@@ -23,5 +23,6 @@ In:
     prefetch, joining                 the next files on threads; small files as one block
     salvage, torn                     damage, and what a crash leaves
     parts, index, random_access       read a share of a source, or any one record
+    skimming                          read the headers of large records now, and their payloads later
     following                         read what is still being written
 """

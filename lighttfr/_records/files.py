@@ -178,6 +178,10 @@ class _WatchedFile(io.FileIO):
         self._watch = Watch(self.fileno(), file.path, file.version)
         self.version = self._watch.version
 
+    def check(self) -> None:
+        """For those who read through the descriptor."""
+        self._watch.check()
+
     def read(self, size: int | None = -1) -> bytes:
         left = max(0, self.version.size - self.tell())
         data = super().read(left if size is None or size < 0 else min(size, left))

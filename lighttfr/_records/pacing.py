@@ -1,5 +1,7 @@
 """How many bytes a scan reads at a time. That decides where blocks end, and never what a reader gives."""
 
+from collections.abc import Callable
+
 from .._bytes import Array, common
 from .window import BLOCK_SIZE
 
@@ -10,7 +12,7 @@ _LARGEST_ALIGNED_BLOCK = 2 * _LARGEST_BLOCK
 # Records of varying size are read with this share to spare, so that the last batch of a block is most likely whole.
 _MARGIN = 1 / 16
 # For records from this size, reading and checking take about as long as decoding, and so pay for a thread.
-_LARGE_RECORD = 1 << 12
+LARGE_RECORD = 1 << 12
 
 
 class Pace:
@@ -57,4 +59,17 @@ class Pace:
 
     def is_worth_reading_ahead(self) -> bool:
         """In a plain local file."""
-        return self.frame_size >= _LARGE_RECORD
+        return self.frame_size >= LARGE_RECORD
+
+
+class CachePace(Pace):
+    """Small blocks on one thread, which stay in the CPU's cache. For a short pass, or one that does not decode."""
+
+    def block_size(self) -> int:
+        return BLOCK_SIZE
+
+    def is_worth_reading_ahead(self) -> bool:
+        return False
+
+
+NewPace = Callable[[], Pace]

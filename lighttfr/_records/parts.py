@@ -21,7 +21,7 @@ from .downloads import with_read_ahead
 from .files import AnyFile, are_concurrent, read_exactly, read_range
 from .framing import HEADER, OVERHEAD, first_header, read_length
 from .index import follow_headers
-from .pacing import Pace
+from .pacing import NewPace, Pace
 from .prefetch import chain_ahead
 from .scan import GONE_OR_CHANGED, Block, OnLoss, lose_rest, scan
 
@@ -126,7 +126,7 @@ def scan_files(files: Iterable[AnyFile], limit: int, on_loss: OnLoss | None) -> 
 
 
 def scan_pieces(
-    pieces: list[Piece], limit: int, on_loss: OnLoss | None, batch_size: int = 1, workers: int = 1
+    pieces: list[Piece], limit: int, on_loss: OnLoss | None, new_pace: NewPace = Pace, workers: int = 1
 ) -> Generator[Block, None, None]:
     """One pass. It reads the files as they are at its start, however late it comes to each. See also `scan`."""
     files = with_read_ahead([(piece.file.pinned(thorough=False), piece.is_whole) for piece in pieces])
@@ -136,12 +136,12 @@ def scan_pieces(
     if workers > 1 and on_loss is None and len(pieces) > 1:
         # A file that is read before its turn cannot know where the batches will stand, so each has its own pace.
         scans = (
-            (_scan_or_lose(piece, partial(scan_file, pace=Pace(batch_size)), None), _is_worth_a_thread(piece.file))
+            (_scan_or_lose(piece, partial(scan_file, pace=new_pace()), None), _is_worth_a_thread(piece.file))
             for piece in pinned
         )
         yield from chain_ahead(scans, workers)
     else:
-        scan_file = partial(scan_file, pace=Pace(batch_size))
+        scan_file = partial(scan_file, pace=new_pace())
         for piece in pinned:
             yield from _scan_or_lose(piece, scan_file, on_loss)
 

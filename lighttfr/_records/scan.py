@@ -31,6 +31,7 @@ GONE_OR_CHANGED = (FileNotFoundError, FileChangedError)
 _MOST_RECORDS = 16_384
 _SMALL_FILE, _MOST_RECORDS_OF_A_SMALL_FILE = 1 << 18, 100
 
+BAD_PAYLOAD = "the payload fails its checksum"
 _ADVICE = "`lighttfr repair` keeps every intact record"
 
 
@@ -165,6 +166,12 @@ def _scan(
             yield from blocks
 
 
+def with_advice(fault: TFRecordError) -> TFRecordError:
+    """The error for damage that is not skipped."""
+    cause = fault.args[0]
+    return type(fault)(worded(f"{cause}; on_error='skip' or {_ADVICE}", f"{cause}; {_ADVICE}"))
+
+
 def _limit_name(limit: int) -> str:
     return "the limit of 2 GiB" if limit == MAX_RECORD_SIZE else f"max_record_size, which is {limit}"
 
@@ -202,7 +209,7 @@ class _Scanner:
                     for first in range(0, len(bounds) - 1, _MOST_RECORDS):
                         yield self._take(bounds[first : first + _MOST_RECORDS + 1])
                     continue
-                fault = CorruptRecordError("the payload fails its checksum")
+                fault = CorruptRecordError(BAD_PAYLOAD)
             self._raise_unless_skipping(fault)
             self._skip(self._salvager.resume_after(self._position) - self._position, fault)
         if window.fault:
@@ -273,9 +280,7 @@ class _Scanner:
     def _raise_unless_skipping(self, fault: TFRecordError) -> None:
         if self._on_loss is not None:
             return
-        cause = fault.args[0]
-        advised = worded(f"{cause}; on_error='skip' or {_ADVICE}", f"{cause}; {_ADVICE}")
-        error = fault if isinstance(fault, foreign.OtherFormatError) else type(fault)(advised)
+        error = fault if isinstance(fault, foreign.OtherFormatError) else with_advice(fault)
         raise locate(error, path=self._path, index=self._index, offset=self._position)
 
     def _skip(self, size: int, fault: TFRecordError) -> None:

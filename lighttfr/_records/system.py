@@ -24,6 +24,7 @@ _UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, err
 # On Windows a file that anyone has open cannot be renamed or deleted.
 OPEN_FILES_ARE_PINNED = sys.platform == "win32"
 _SECONDS_TO_WAIT_FOR_A_FILE = 2.0
+_LOCAL_WITHOUT_A_DEVICE = {b"btrfs", b"overlay", b"tmpfs"}
 
 
 @contextmanager
@@ -102,6 +103,23 @@ def read_at(descriptor: int, offset: int, size: int) -> bytes:
         return os.read(descriptor, size)
     finally:
         os.lseek(descriptor, position, os.SEEK_SET)
+
+
+def is_on_local_disk(path: str) -> bool:
+    """Whether Linux has a file on a disk of its own or in memory, and not behind a network or FUSE."""
+    if sys.platform != "linux":
+        return False
+    device = os.stat(path).st_dev
+    return os.major(device) != 0 or _file_system_of(b"0:%d" % os.minor(device)) in _LOCAL_WITHOUT_A_DEVICE
+
+
+@cache
+def _file_system_of(device: bytes) -> bytes | None:
+    with suppress(OSError), open("/proc/self/mountinfo", "rb") as mounts:
+        for fields in map(bytes.split, mounts):
+            if fields[2] == device:
+                return fields[fields.index(b"-") + 1]
+    return None
 
 
 @cache

@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._bytes import PADDING, Array, Spans, column_of_items, even_stride, items_at
+from .._bytes import PADDING, Array, Spans, column_of_items, common, even_stride, items_at
 from .decode import locate_values
 from .lists import BlockLists, Kind, Lists
 from .spans import UnusualError, WireSpans
 from .values import read_lists, read_scalar_integers, unpack_integers
 from .varint import LONGEST
 
-# A template takes about as long to make as so few records take to decode.
+# A template takes about as long to make as so few records take to decode. Large ones come in many blocks of few.
 _FEWEST_RECORDS = 8
+_SMALLEST_IN_ANY_NUMBER = 1 << 16
 _LARGEST_TO_LINE_UP = 1024
 
 
@@ -74,7 +75,8 @@ class UniformDecoder:
     def decode(self, payloads: Spans, wanted: Collection[str] | None) -> BlockLists | None:
         """What `decode_block` gives, or None if the block is not uniform."""
         sizes = payloads.sizes
-        if len(sizes) < _FEWEST_RECORDS or not sizes[0] or np.count_nonzero(sizes != sizes[0]):
+        size = common(sizes)
+        if not size or (len(sizes) < _FEWEST_RECORDS and size < _SMALLEST_IN_ANY_NUMBER):
             return None
         template, first = self._template, payloads.select(slice(1))
         if template is None or not template.fits(first.views()[0]):
