@@ -4,13 +4,14 @@ Nothing here does I/O. `bounds` is always the offsets at which consecutive frame
 """
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._bytes import Array, Spans, common, items_at, offsets_of, put_items, take, windows
+from .._bytes import Array, Spans, column_of_items, common, items_at, offsets_of, put_items, take, windows
 from .._errors import SchemaError
 
 HEADER = 12
@@ -21,6 +22,7 @@ MAX_RECORD_SIZE = 2**31 - 1
 # Framing many payloads at once pays for enough short ones.
 _FEWEST_TO_SEAL, _LONGEST_TO_SEAL = 64, 1024
 _LARGEST_JOIN = 1 << 24
+_PAYLOADS_IN_A_LIST, _LONGEST_TO_COPY = 256, 2047
 
 _ONES = 0xFFFFFFFF
 _MASK_DELTA = 0xA282EAD8
@@ -236,15 +238,22 @@ def frame_all(payloads: list[bytes]) -> list[Any]:
 def seal(data: Array, bounds: Array) -> Frames:
     """Write headers and footers into the room that was left around each payload."""
     starts, lengths = bounds[:-1], np.diff(bounds) - OVERHEAD
-    length = common(lengths)
-    # Short payloads of one length are quicker to copy out all at once than to slice one by one.
-    if length and length < 2048:
-        payloads = windows(data[HEADER : bounds[-1]], f"V{length}", length + OVERHEAD).tolist()
-    else:
-        payloads = Spans(data, starts + HEADER, lengths).views()
+    payloads = chain.from_iterable(_in_lists(Spans(data, starts + HEADER, lengths)))
     checksums = _mask(np.fromiter(map(_crc32c(), payloads), np.uint32, len(starts)))
     put_items(data, bounds[1:] - FOOTER, checksums.astype("<u4", copy=False))
     headers = np.empty(len(starts), [("length", "<u8"), ("checksum", "<u4")])
     headers["length"], headers["checksum"] = lengths, _length_checksums(lengths)
     put_items(data, starts, headers.view("V12"))
     return Frames(data, bounds)
+
+
+def _in_lists(payloads: Spans) -> Iterator[list[Any]]:
+    """The payloads of consecutive frames, a few at a time, so that each list takes the memory of the one before."""
+    data, starts, sizes = payloads
+    parts = (slice(first, first + _PAYLOADS_IN_A_LIST) for first in range(0, len(starts), _PAYLOADS_IN_A_LIST))
+    size = common(sizes)
+    # Short payloads of one size are quicker to copy out at once than to slice one by one.
+    if size and size <= _LONGEST_TO_COPY:
+        items = column_of_items(data[starts[0] :], len(starts), size + OVERHEAD, f"V{size}")
+        return (items[part].tolist() for part in parts)
+    return (payloads.select(part).views() for part in parts)

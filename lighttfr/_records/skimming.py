@@ -8,7 +8,6 @@ Only Linux can be asked so, and only of a local disk is it sure to help. All els
 """
 
 import os
-import sys
 import weakref
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
@@ -63,7 +62,6 @@ class SkimmedFile:
                 yield position
 
     def read_into(self, target: memoryview, offset: int) -> None:
-        assert sys.platform == "linux"
         # One call reads just under 2 GiB at most.
         while (count := os.preadv(self.descriptor, [target], offset)) < len(target):
             if not count:
@@ -72,7 +70,6 @@ class SkimmedFile:
 
     def _request(self, start: int, stop: int) -> int:
         """Have the system fetch these bytes into its cache, without waiting for them. Returns `stop`."""
-        assert sys.platform == "linux"
         for offset in range(start, stop, _REQUEST):
             os.posix_fadvise(self.descriptor, offset, min(_REQUEST, stop - offset), os.POSIX_FADV_WILLNEED)
         return stop
