@@ -6,6 +6,7 @@ python benchmarks/awkward.py
 import os
 import struct
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -58,8 +59,8 @@ def late_gaps(folder):
     return both_ways(folder / "gaps", 256, lambda: lighttfr.load(folder / "gaps"))
 
 
-def long_records(folder):
-    lighttfr.save(folder / "long", workloads.make("waveform", 0.45))
+def long_records(folder, scale):
+    lighttfr.save(folder / "long", workloads.make("waveform", scale))
     return both_ways(folder / "long", 32, lambda: drain(protobuf_loop([folder / "long"])))
 
 
@@ -72,7 +73,8 @@ def tiny_files(folder):
 
 SOURCES = {
     "300 features that go missing one by one, vs `load`": late_gaps,
-    "Records of 64,000 floats, vs a protobuf loop": long_records,
+    "45 MB of records of 64,000 floats, vs a protobuf loop": partial(long_records, scale=0.45),
+    "500 MB of the same": partial(long_records, scale=5),
     "4,000 files of 3 SequenceExamples, vs a protobuf loop": tiny_files,
 }
 
