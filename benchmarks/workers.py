@@ -39,11 +39,23 @@ def reading(columns, folder, runs, name, shards):
     return times_as_fast(lambda: read(2), lambda: read(1), 2 * runs)
 
 
+def loading(columns, folder, runs):
+    path = f"{folder}/in"
+    lighttfr.save(path, columns)
+    batch_size, shuffle = (32, 1_000) if "image" in columns else (256, 10_000)
+
+    def epoch(workers):
+        drain(lighttfr.Loader(path, batch_size, shuffle=shuffle, pad=0, workers=workers))
+
+    return times_as_fast(lambda: epoch(2), lambda: epoch(1), 2 * runs)
+
+
 JOBS = {
     "Writing gzip, `workers=2`": lambda *setting: writing(*setting, workers=2),
     'Writing gzip, `compression_level="fast"`': lambda *setting: writing(*setting, compression_level="fast"),
     f"Reading {SHARDS} gzip shards, `workers=2`": lambda *setting: reading(*setting, "in.gz", SHARDS),
     "Reading and decoding a plain file, `workers=2`": lambda *setting: reading(*setting, "in", 1),
+    "Shuffling, decoding and padding a plain file, `workers=2`": loading,
 }
 
 

@@ -56,7 +56,7 @@ class Loader:
         bool array "<name>:mask" that is true where it holds a value.
     pad_to: a length for each name, to which its rows are padded or cut.
     transform: is called with each padded batch, and the loader gives what it returns.
-    workers: threads for reading, decoding and `transform`. They do not change the order.
+    workers: threads for `transform`, and for reading as in a `Reader`. They do not change the order.
     The other options are those of `Reader`, or with `even` those of `Dataset`.
     """
 
@@ -159,8 +159,8 @@ class Loader:
     def _batches(self, worker: Share) -> Iterator[Any]:
         """The batches of one of several processes that share this loader's part."""
         batches = self._begin(worker).batches(self._drop_last)
-        has_work = self._padding or self._transform
-        results = map_ahead(self._complete, batches, self._threads if has_work else 1)
+        # Padding alone takes less time than handing a batch to a thread.
+        results = map_ahead(self._complete, batches, self._threads if self._transform else 1)
         return only_in_this_process(self._progress.follow(results, batches))
 
     def _examples(self, worker: Share) -> Iterator[Any]:

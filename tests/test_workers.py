@@ -2,6 +2,7 @@
 
 import importlib.util
 import io
+import itertools
 import threading
 import zlib
 from pathlib import Path
@@ -12,6 +13,7 @@ from support import frame, read_until_error, saved
 
 import lighttfr
 from lighttfr import RecordReader, RecordWriter
+from lighttfr._read.decoder import Decoder
 
 FAST = pytest.param("fast", marks=pytest.mark.skipif(not importlib.util.find_spec("isal"), reason="needs isal"))
 WINDOW_BITS = {"gzip": 31, "zlib": 15}
@@ -134,8 +136,59 @@ def test_a_pass_that_is_left_keeps_no_thread_and_reads_only_so_far_ahead(tmp_pat
     assert set(reading_threads()) <= set(before)
 
 
-def test_blocks_that_are_decoded_on_threads_keep_their_order_and_their_errors(monkeypatch):
-    monkeypatch.setattr("lighttfr._read.decoder.has_gil", lambda: False)
+@pytest.fixture
+def decoding_is(monkeypatch):
+    """Pretends that there is no GIL, and that each block in turn decodes "slow" or "fast". Returns who decoded."""
+
+    def pretend(*speeds, gil=False):
+        turns, threads, decode = itertools.cycle(speeds), [], Decoder._decode
+
+        def recorded(*arguments):
+            threads.append(threading.current_thread())
+            monkeypatch.setattr("lighttfr._read.threads._SPEED_OF_COPYING", 1e18 if next(turns) == "slow" else 1e-9)
+            return decode(*arguments)
+
+        monkeypatch.setattr("lighttfr._read.threads.has_gil", lambda: gil)
+        monkeypatch.setattr("lighttfr._records.pacing.BLOCK_SIZE", 1 << 16)
+        monkeypatch.setattr(Decoder, "_decode", recorded)
+        return threads
+
+    return pretend
+
+
+@pytest.mark.parametrize(
+    ("speed", "gil", "helped"), [("slow", False, True), ("fast", False, False), ("slow", True, False)]
+)
+@pytest.mark.parametrize(
+    "batches", [lighttfr.Loader, lambda path, size, **options: lighttfr.Reader(path, **options).batches(size)]
+)
+def test_workers_decode_only_what_is_slow_and_only_without_the_gil(tmp_path, decoding_is, batches, speed, gil, helped):
+    lighttfr.save(tmp_path / "a", {"id": np.arange(20_000)})
+    threads = decoding_is(speed, gil=gil)
+    ids = [batch["id"] for batch in batches(tmp_path / "a", 100, workers=2)]
+    assert np.concatenate(ids).tolist() == list(range(20_000))
+    assert (set(threads) != {threading.current_thread()}) == helped
+
+
+@pytest.mark.parametrize(("name", "helped"), [("a.tfrecord", False), ("a.tfrecord.gz", True)])
+def test_a_padding_loader_starts_threads_only_to_inflate(tmp_path, monkeypatch, decoding_is, name, helped):
+    lighttfr.save(tmp_path / name, {"id": np.arange(400), "row": [[1] * (n % 5) for n in range(400)]}, shards=4)
+    decoding_is("fast")
+    started, start = [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: (started.append(thread), start(thread)))
+
+    def threads_of_an_epoch(workers):
+        started.clear()
+        loader = lighttfr.Loader(lighttfr.shard_paths(tmp_path / name, 4), 10, shuffle=100, pad=0, workers=workers)
+        assert sorted(np.concatenate([batch["id"] for batch in loader]).tolist()) == list(range(400))
+        return len(started)
+
+    assert (threads_of_an_epoch(2) > threads_of_an_epoch(0)) == helped
+
+
+@pytest.mark.parametrize("speeds", [["slow"], ["slow"] * 5 + ["fast"] * 3], ids=["slow", "changing"])
+def test_blocks_that_are_decoded_on_threads_keep_their_order_and_their_errors(decoding_is, speeds):
+    decoding_is(*speeds)
     data = saved({"id": np.arange(70_000), "x": np.ones((70_000, 2), np.float32)})
     assert lighttfr.load(io.BytesIO(data), workers=3)["id"].tolist() == list(range(70_000))
     batches, error = read_until_error(lighttfr.Reader(io.BytesIO(data + frame(b"\xff") + data), workers=3).batches(999))

@@ -14,7 +14,6 @@ from .._errors import Loss, TFRecordError
 from .._read.decoder import DecodedBlock
 from .._read.results import to_batches, to_examples
 from .._read.schema import InferredSchema, ResultForm, SchemaTracker
-from .._records.background import map_ahead
 from .mixing import MixedBlock, Mixer
 from .position import Position, Widening
 
@@ -73,7 +72,7 @@ class Epoch:
         mixer = self._mixer
         with (
             closing(mixer.blocks(self._start)) as blocks,
-            closing(map_ahead(self._decode, blocks, mixer.threads)) as results,
+            closing(self._tracker.decoder.threads.map(self._decode, blocks, mixer.threads)) as results,
         ):
             for result in results:
                 while mixer.on_loss and result.losses:

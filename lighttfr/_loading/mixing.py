@@ -197,7 +197,8 @@ class Mixer:
         # The user's file objects, and the other stores, may not be safe on a second thread.
         if any(file.is_remote or isinstance(file, OpenFile) for file in files):
             return 1
-        return self.threads
+        # Only inflating gains from threads. The first file stands for all, as the others may be many to open.
+        return 1 if self.threads == 1 or self.plan.catalog.can_cut(0) else self.threads
 
     def _cut(self, pool: Pool, here: Position, turn: int, handed_out: int) -> Iterator[MixedBlock]:
         """A pool in its order from `turn` on. Where they can, blocks end with a batch, which spares joining them."""

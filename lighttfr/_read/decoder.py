@@ -13,7 +13,6 @@ import numpy as np
 
 from .._bytes import Array
 from .._errors import DecodeError, Loss, TFRecordError, locate
-from .._records.background import has_gil, map_ahead
 from .._records.framing import OVERHEAD
 from .._records.scan import Block, OnLoss
 from .._schema.companions import STEPS, SUFFIXES
@@ -25,6 +24,7 @@ from .._wire.uniform import UniformDecoder
 from .block import read_block
 from .record import read_record
 from .table import DecodedRecord, Table
+from .threads import DecodingThreads
 
 
 class DecodedBlock(NamedTuple):
@@ -58,6 +58,7 @@ class Decoder:
         self._uniform = UniformDecoder()
         self._tabular = TabularDecoder()
         self._workers = workers
+        self.threads = DecodingThreads()
 
     def names_that_must_occur(self) -> set[str]:
         """The requested names that are taken for mistakes if no record has them."""
@@ -75,10 +76,10 @@ class Decoder:
         return record
 
     def tables_of(self, blocks: Iterable[Block], on_loss: OnLoss | None) -> Iterator[DecodedBlock]:
-        """`tables` for each block in turn. Without the GIL, the workers decode several at once."""
-        # Under the GIL threads would only take turns. Losses are reported in order, so skipping reads nothing ahead.
-        workers = 1 if has_gil() or on_loss else self._workers
-        for block, decoded in map_ahead(lambda block: (block, self._decode(block, on_loss)), blocks, workers):
+        """`tables` for each block in turn."""
+        # Losses are reported in order, so skipping reads nothing ahead.
+        workers = 1 if on_loss else self._workers
+        for block, decoded in self.threads.map(lambda block: (block, self._decode(block, on_loss)), blocks, workers):
             yield from self._good_tables(block, *decoded, on_loss)
 
     def tables(self, block: Block, on_loss: OnLoss | None = None) -> Iterator[DecodedBlock]:

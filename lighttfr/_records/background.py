@@ -80,9 +80,15 @@ def has_gil() -> bool:
 
 
 def map_ahead(
-    function: Callable[[_Item], _Result], items: Iterable[_Item], workers: int
+    function: Callable[[_Item], _Result],
+    items: Iterable[_Item],
+    workers: int,
+    is_worthwhile: Callable[[], bool] = lambda: True,
 ) -> Generator[_Result, None, None]:
-    """A lazy `map` that works on up to `workers` items at a time. Results and errors come in the order of the items."""
+    """A lazy `map` that works on up to `workers` items at a time. Results and errors come in the order of the items.
+
+    While threads are not worthwhile, the items are worked on by the caller's.
+    """
     if workers <= 1:
         yield from map(function, items)
         return
@@ -98,9 +104,14 @@ def map_ahead(
             except Exception as error:
                 failure = error
                 break
-            finished = [tasks.popleft().result()] if len(tasks) == workers else []
-            tasks.append(Task(partial(function, item)))
-            yield from finished
+            if is_worthwhile():
+                finished = [tasks.popleft().result()] if len(tasks) == workers else []
+                tasks.append(Task(partial(function, item)))
+                yield from finished
+            else:
+                while tasks:
+                    yield tasks.popleft().result()
+                yield function(item)
         while tasks:
             yield tasks.popleft().result()
         if failure:
