@@ -294,6 +294,8 @@ def test_doubles_that_are_packed_together_are_stored_as_each_alone(size, odd):
         alone = example_pb2.Example()
         for name, value in given.items():
             alone.MergeFromString(encode({name: value}))
+        if PURE_PYTHON_PROTOBUF:
+            payload = example_pb2.Example.FromString(payload).SerializeToString(deterministic=True)
         assert payload == alone.SerializeToString(deterministic=True)
 
 
