@@ -1,4 +1,4 @@
-"""When blocks are decoded on several threads. That decides the speed, and never what a reader gives."""
+"""The rule for when blocks are decoded on several threads. It decides the speed, and never what a reader gives."""
 
 import time
 from collections.abc import Callable, Generator, Iterable

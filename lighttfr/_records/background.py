@@ -87,7 +87,7 @@ def map_ahead(
 ) -> Generator[_Result, None, None]:
     """A lazy `map` that works on up to `workers` items at a time. Results and errors come in the order of the items.
 
-    While threads are not worthwhile, the items are worked on by the caller's.
+    `is_worthwhile` is asked for each item. If it says no, that item is worked on in the caller's thread.
     """
     if workers <= 1:
         yield from map(function, items)
