@@ -26,6 +26,7 @@ def small_pools(monkeypatch):
         monkeypatch.setattr(mixing, name, size)
     monkeypatch.setattr(pool, "_LARGEST_JOINED_POOL", 3000)
     monkeypatch.setattr(mixing, "_SMALLEST_UNMIXED_POOL", 500)
+    monkeypatch.setattr("lighttfr._records.parts._SMALLEST_FOR_A_THREAD", 1)
 
 
 def ids(batches):

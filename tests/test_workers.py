@@ -1,5 +1,6 @@
 """Threads and ISA-L change the speed, and nothing else."""
 
+import gzip
 import importlib.util
 import io
 import itertools
@@ -92,10 +93,23 @@ def test_bad_options_touch_no_file(tmp_path, options):
     assert not list(tmp_path.iterdir())
 
 
-def gzip_shards(folder, count=5):
-    values = payloads(12 * count, 60_000)
-    lighttfr.save(folder / "a.gz", {"x": values, "id": np.arange(len(values))}, shards=count, compression_level=1)
-    return lighttfr.shard_paths(folder / "a.gz", count), values
+@pytest.fixture
+def small_files_get_threads(monkeypatch):
+    monkeypatch.setattr("lighttfr._records.parts._SMALLEST_FOR_A_THREAD", 1)
+
+
+@pytest.fixture
+def gzip_shards(tmp_path, small_files_get_threads):
+    values = payloads(60, 60_000)
+    lighttfr.save(tmp_path / "a.gz", {"x": values, "id": np.arange(len(values))}, shards=5, compression_level=1)
+    return lighttfr.shard_paths(tmp_path / "a.gz", 5), values
+
+
+@pytest.fixture
+def started_threads(monkeypatch):
+    started, start = [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: (started.append(thread), start(thread)))
+    return started
 
 
 def reading_threads():
@@ -103,9 +117,9 @@ def reading_threads():
 
 
 @pytest.mark.parametrize("workers", [0, 2, 3, 9])
-def test_shards_that_are_read_on_threads_keep_their_order(tmp_path, monkeypatch, workers):
+def test_shards_that_are_read_on_threads_keep_their_order(tmp_path, monkeypatch, gzip_shards, workers):
     monkeypatch.setattr("lighttfr._records.prefetch._MOST_BYTES_AHEAD", 1)
-    paths, values = gzip_shards(tmp_path)
+    paths, values = gzip_shards
     lighttfr.save(tmp_path / "plain", {"x": [b"plain"], "id": [-1]})
     source = [*paths[:2], tmp_path / "plain", *paths[2:]]
     assert lighttfr.load(source, workers=workers)["x"].tolist() == [*values[:24], b"plain", *values[24:]]
@@ -114,8 +128,8 @@ def test_shards_that_are_read_on_threads_keep_their_order(tmp_path, monkeypatch,
     assert sorted(item["id"] for part in parts for item in part) == list(range(60))
 
 
-def test_an_error_in_a_later_shard_comes_in_its_turn(tmp_path):
-    paths, _ = gzip_shards(tmp_path)
+def test_an_error_in_a_later_shard_comes_in_its_turn(gzip_shards):
+    paths, _ = gzip_shards
     Path(paths[2]).write_bytes(Path(paths[2]).read_bytes()[:-30_000])
     expected, expected_error = read_until_error(RecordReader(paths))
     records, error = read_until_error(RecordReader(paths, workers=4))
@@ -124,16 +138,28 @@ def test_an_error_in_a_later_shard_comes_in_its_turn(tmp_path):
         assert lighttfr.count(paths, workers=4, on_error="skip") == len(expected) + 24
 
 
-def test_a_pass_that_is_left_keeps_no_thread_and_reads_only_so_far_ahead(tmp_path, monkeypatch):
+def test_a_pass_that_is_left_keeps_no_thread_and_reads_only_so_far_ahead(gzip_shards, monkeypatch):
     monkeypatch.setattr("lighttfr._records.prefetch._MOST_BYTES_AHEAD", 1)
     monkeypatch.setattr("lighttfr._records.pacing.BLOCK_SIZE", 1 << 16)
-    paths, _ = gzip_shards(tmp_path)
+    paths, _ = gzip_shards
     before = reading_threads()
     with RecordReader(paths, workers=3) as reader:
         records = iter(reader)
         next(records)
         assert len(reading_threads()) > len(before)
     assert set(reading_threads()) <= set(before)
+
+
+@pytest.mark.parametrize(
+    ("size", "byte_values", "threads"),
+    [(3_000_000, 16, 2), (200_000, 16, 0), (1_200_000, 256, 0)],
+    ids=["large", "small", "incompressible"],
+)
+def test_a_shard_gets_one_thread_if_it_is_slow_to_inflate(tmp_path, started_threads, size, byte_values, threads):
+    records = list(map(bytes, np.random.default_rng(0).integers(byte_values, size=(10, size // 10), dtype=np.uint8)))
+    (tmp_path / "a.gz").write_bytes(gzip.compress(frame(*records), 1))
+    assert list(RecordReader([tmp_path / "a.gz"] * 2, workers=2)) == records * 2
+    assert len(started_threads) == threads
 
 
 @pytest.fixture
@@ -171,17 +197,16 @@ def test_workers_decode_only_what_is_slow_and_only_without_the_gil(tmp_path, dec
 
 
 @pytest.mark.parametrize(("name", "helped"), [("a.tfrecord", False), ("a.tfrecord.gz", True)])
-def test_a_padding_loader_starts_threads_only_to_inflate(tmp_path, monkeypatch, decoding_is, name, helped):
+@pytest.mark.usefixtures("small_files_get_threads")
+def test_a_padding_loader_starts_threads_only_to_inflate(tmp_path, started_threads, decoding_is, name, helped):
     lighttfr.save(tmp_path / name, {"id": np.arange(400), "row": [[1] * (n % 5) for n in range(400)]}, shards=4)
     decoding_is("fast")
-    started, start = [], threading.Thread.start
-    monkeypatch.setattr(threading.Thread, "start", lambda thread: (started.append(thread), start(thread)))
 
     def threads_of_an_epoch(workers):
-        started.clear()
+        started_threads.clear()
         loader = lighttfr.Loader(lighttfr.shard_paths(tmp_path / name, 4), 10, shuffle=100, pad=0, workers=workers)
         assert sorted(np.concatenate([batch["id"] for batch in loader]).tolist()) == list(range(400))
-        return len(started)
+        return len(started_threads)
 
     assert (threads_of_an_epoch(2) > threads_of_an_epoch(0)) == helped
 

@@ -21,6 +21,7 @@ from .._records.downloads import with_read_ahead
 from .._records.files import OpenFile, are_concurrent
 from .._records.framing import OVERHEAD
 from .._records.pacing import Pace
+from .._records.parts import is_worth_a_thread
 from .._records.scan import GONE_OR_CHANGED, Block, OnLoss, lose_rest, scan
 from .._records.skimming import Skimmer
 from .catalog import Catalog, Scan
@@ -197,8 +198,9 @@ class Mixer:
         # The user's file objects, and the other stores, may not be safe on a second thread.
         if any(file.is_remote or isinstance(file, OpenFile) for file in files):
             return 1
-        # Only inflating gains from threads. The first file stands for all, as the others may be many to open.
-        return 1 if self.threads == 1 or self.plan.catalog.can_cut(0) else self.threads
+        # The longest file stands for all, as they may be many to open.
+        longest = files[int(np.argmax(self.plan.catalog.lengths))]
+        return self.threads if self.threads > 1 and is_worth_a_thread(longest) else 1
 
     def _cut(self, pool: Pool, here: Position, turn: int, handed_out: int) -> Iterator[MixedBlock]:
         """A pool in its order from `turn` on. Where they can, blocks end with a batch, which spares joining them."""

@@ -29,7 +29,8 @@ from .scan import GONE_OR_CHANGED, Block, OnLoss, lose_rest, scan
 _MOST_PROBED = 1024
 # A cut this close to the edge of a file, as a share of one part, moves to the edge.
 _SNAP = 0.05
-_SMALLEST_FOR_A_THREAD = 1 << 16
+# Opening and checking a smaller file is mostly Python, at which threads only take turns.
+_SMALLEST_FOR_A_THREAD, _SMALLEST_DOWNLOAD_FOR_A_THREAD = 1 << 20, 1 << 16
 # Multiples of the golden ratio spread evenly over [0, 1), however few there are.
 _GOLDEN = 0.6180339887498949
 
@@ -132,26 +133,30 @@ def scan_pieces(
     files = with_read_ahead([(piece.file.pinned(thorough=False), piece.is_whole) for piece in pieces])
     pinned = (Piece(file, piece.begin, piece.end, piece.size) for piece, file in zip(pieces, files, strict=True))
     scan_file = partial(scan, limit=limit, on_loss=on_loss, buffers=BufferPool())
+    scan_in_turn = partial(scan_file, pace=new_pace())
     # Losses are reported in order and on the caller's thread, so skipping reads one file at a time.
     if workers > 1 and on_loss is None and len(pieces) > 1:
-        # A file that is read before its turn cannot know where the batches will stand, so each has its own pace.
-        scans = (
-            (_scan_or_lose(piece, partial(scan_file, pace=new_pace()), None), _is_worth_a_thread(piece.file))
-            for piece in pinned
-        )
-        yield from chain_ahead(scans, workers)
+
+        def begin(piece: Piece) -> tuple[Generator[Block, None, None], bool]:
+            if not is_worth_a_thread(piece.file):
+                return _scan_or_lose(piece, scan_in_turn, None), False
+            # A file that is read before its turn cannot know where the batches will stand, so it has its own pace.
+            return _scan_or_lose(piece, partial(scan_file, pace=new_pace(), ahead=False), None), True
+
+        yield from chain_ahead(map(begin, pinned), workers)
     else:
-        scan_file = partial(scan_file, pace=new_pace())
         for piece in pinned:
-            yield from _scan_or_lose(piece, scan_file, on_loss)
+            yield from _scan_or_lose(piece, scan_in_turn, on_loss)
 
 
-def _is_worth_a_thread(file: AnyFile) -> bool:
+def is_worth_a_thread(file: AnyFile) -> bool:
     """Whether reading a file is mostly inflating or downloading, during which other threads can run."""
-    if file.is_remote and not are_concurrent([file]):
-        return False
     try:
-        return (file.size() or 0) >= _SMALLEST_FOR_A_THREAD and (file.is_remote or file.compression() is not None)
+        if file.is_remote:
+            return are_concurrent([file]) and (file.size() or 0) >= _SMALLEST_DOWNLOAD_FOR_A_THREAD
+        size = file.size() or 0
+        # Deflate stores what it cannot shrink as it is, and inflating that is only a copy.
+        return size >= _SMALLEST_FOR_A_THREAD and _weight(file, size) > size
     except (OSError, TFRecordError):
         # Reading meets that in its turn.
         return False

@@ -86,10 +86,12 @@ def scan(
     end: int | None = None,
     buffers: BufferPool | None = None,
     pace: Pace | None = None,
+    ahead: bool = True,
 ) -> Generator[Block, None, None]:
     """The blocks of a file, or of its bytes from `start` to `end`. With `on_loss`, damage is reported and skipped.
 
-    A caller that reads several files gives them the same `buffers` and `pace`.
+    A caller that reads several files gives them the same `buffers` and `pace`. One that reads ahead by itself turns
+    `ahead` off.
     """
     reached, pace = start, pace or Pace()
     try:
@@ -98,7 +100,7 @@ def scan(
             pace.count(whole.payloads.sizes + OVERHEAD)
             yield whole
             return
-        for block in _scan(file, limit, on_loss, start, end, buffers, pace):
+        for block in _scan(file, limit, on_loss, start, end, buffers, pace, ahead):
             reached = block.end
             yield block
     except GONE_OR_CHANGED as error:
@@ -145,6 +147,7 @@ def _scan(
     end: int | None,
     buffers: BufferPool | None,
     pace: Pace,
+    ahead: bool,
 ) -> Generator[Block, None, None]:
     if end is None and not file.is_remote:
         end = file.size()
@@ -156,7 +159,7 @@ def _scan(
             pace.expect(length + OVERHEAD)
         blocks = _Scanner(window, file.path, limit, on_loss, pace).blocks()
         # Warnings, and the user's own file objects, stay on the user's thread.
-        if on_loss is not None or isinstance(file, OpenFile):
+        if not ahead or on_loss is not None or isinstance(file, OpenFile):
             yield from blocks
         elif window.compression or (isinstance(file, RemoteFile) and file.reads_ahead):
             yield from read_ahead(blocks, lambda: window.end is None)
