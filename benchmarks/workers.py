@@ -15,7 +15,6 @@ from turns import drain, times_as_fast
 import lighttfr
 
 WORKLOADS = ["coords", "wide", "tabular", "tokens", "images"]
-SHARDS = 8
 
 
 def writing(columns, folder, runs, **options):
@@ -53,7 +52,8 @@ def loading(columns, folder, runs):
 JOBS = {
     "Writing gzip, `workers=2`": lambda *setting: writing(*setting, workers=2),
     'Writing gzip, `compression_level="fast"`': lambda *setting: writing(*setting, compression_level="fast"),
-    f"Reading {SHARDS} gzip shards, `workers=2`": lambda *setting: reading(*setting, "in.gz", SHARDS),
+    "Reading 8 gzip shards, `workers=2`": lambda *setting: reading(*setting, "in.gz", 8),
+    "Reading 200 gzip shards, `workers=2`": lambda *setting: reading(*setting, "in.gz", 200),
     "Reading and decoding a plain file, `workers=2`": lambda *setting: reading(*setting, "in", 1),
     "Shuffling, decoding and padding a plain file, `workers=2`": loading,
 }
