@@ -401,6 +401,13 @@ def test_arrays_that_vary_in_two_dimensions_cannot_be_padded(path):
         list(Loader(path, 2, pad_to={"picture": 3}))
 
 
+@pytest.mark.parametrize("longest", [255, 256, 65_535, 65_536])
+@pytest.mark.parametrize("length", [None, 255])
+def test_to_padded_at_the_edges_of_narrow_integers(longest, length):
+    rows = Ragged(np.ones(longest + 1, np.int8), [0, longest, longest + 1])
+    assert rows.to_padded(length=length).sum(axis=1).tolist() == [length or longest, 1]
+
+
 def test_to_padded_with_a_length():
     rows = Ragged(np.arange(1, 6), [0, 3, 3, 5])
     assert rows.to_padded(9, length=2).tolist() == [[1, 2], [9, 9], [4, 5]]

@@ -14,14 +14,13 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from itertools import repeat
 from typing import Any
 
 from .._errors import TFRecordError, changed_error
 from .compression import detect
 from .downloads import Download, RemoteFile
 from .framing import HEADER
-from .system import is_standard_file, machine_name, read_at, regular_descriptor
+from .system import is_standard_file, machine_name, read_at, read_each_at, regular_descriptor
 
 _SAMPLE_SIZE = 4096
 _PAUSES_FOR_AN_APPEND = (0.001, 0.01, 0.1)
@@ -194,7 +193,7 @@ class _WatchedFile(io.FileIO):
         return data
 
     def read_ranges(self, starts: list[int], sizes: list[int]) -> list[bytes]:
-        pieces = list(map(read_at, repeat(self.fileno()), starts, sizes))
+        pieces = read_each_at(self.fileno(), starts, sizes)
         self._watch.check()
         return pieces
 

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import repeat
 from typing import Any, TypeVar
 
 from .._advice import worded
@@ -103,6 +104,13 @@ def read_at(descriptor: int, offset: int, size: int) -> bytes:
         return os.read(descriptor, size)
     finally:
         os.lseek(descriptor, position, os.SEEK_SET)
+
+
+def read_each_at(descriptor: int, offsets: list[int], sizes: list[int]) -> list[bytes]:
+    """`read_at` for many ranges, where it can with no Python code for each."""
+    if sys.platform != "win32":
+        return list(map(os.pread, repeat(descriptor), sizes, offsets))
+    return list(map(read_at, repeat(descriptor), offsets, sizes))
 
 
 def is_on_local_disk(path: str) -> bool:

@@ -116,7 +116,9 @@ def pad(rows: Ragged, fill: Any, length: int | None) -> tuple[Array, Array]:
         lengths = np.minimum(lengths, length)
         rows = _from_ranges(rows, rows.row_splits[:-1], lengths)
 
-    mask = np.arange(length) < lengths[:, None]
+    # Narrow integers are compared several times as fast.
+    narrow = np.min_scalar_type(length)
+    mask = np.arange(length, dtype=narrow) < lengths.astype(narrow)[:, None]
     if not isinstance(rows.values, Ragged):
         return _spread(rows.values, mask, fill), mask
     values, inner_mask = pad(rows.values, fill, None)
