@@ -27,6 +27,13 @@ def writing(columns, folder, runs, **options):
     return f"{ratio}, {os.path.getsize(f'{folder}/out.gz') / default_size:.0%} the size"
 
 
+def writing_fast(columns, folder, runs):
+    def save(workers):
+        lighttfr.save(f"{folder}/out.gz", columns, compression_level="fast", workers=workers)
+
+    return times_as_fast(lambda: save(2), lambda: save(1), 2 * runs)
+
+
 def reading(columns, folder, runs, name, shards):
     path = f"{folder}/{name}"
     lighttfr.save(path, columns, shards=shards, workers=2)
@@ -52,6 +59,7 @@ def loading(columns, folder, runs):
 JOBS = {
     "Writing gzip, `workers=2`": lambda *setting: writing(*setting, workers=2),
     'Writing gzip, `compression_level="fast"`': lambda *setting: writing(*setting, compression_level="fast"),
+    'Writing `"fast"`, `workers=2` vs one': writing_fast,
     "Reading 8 gzip shards, `workers=2`": lambda *setting: reading(*setting, "in.gz", 8),
     "Reading 200 gzip shards, `workers=2`": lambda *setting: reading(*setting, "in.gz", 200),
     "Reading and decoding a plain file, `workers=2`": lambda *setting: reading(*setting, "in", 1),
@@ -62,7 +70,7 @@ JOBS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--megabytes", type=float, default=35, help="of each workload, before compression")
-    parser.add_argument("--runs", type=int, default=3, help="for writing; reading has twice as many")
+    parser.add_argument("--runs", type=int, default=3, help="for zlib's writing; quicker jobs have twice as many")
     parser.add_argument("--only", default="", help="the jobs that have this word in their title")
     options = parser.parse_args()
     data = [workloads.make(name, options.megabytes / 100) for name in WORKLOADS]

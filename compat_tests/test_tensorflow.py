@@ -222,7 +222,7 @@ def test_the_tensorflow_page(scratch):
 @pytest.mark.parametrize(("level", "workers"), [(None, 2), ("fast", 1), ("fast", 2)])
 def test_files_from_several_threads_or_from_isal_are_read_whole_also_after_an_append(path, compression, level, workers):
     rng = np.random.default_rng(0)
-    payloads = [rng.integers(0, 9, 50_000, np.uint8).tobytes() for _ in range(40)]
+    payloads = [rng.integers(0, 9, 150_000, np.uint8).tobytes() for _ in range(40)]
     for part in (payloads[:30], payloads[30:]):
         options = {"compression": compression.lower(), "compression_level": level, "workers": workers}
         with lighttfr.RecordWriter(path, "a", **options) as writer:

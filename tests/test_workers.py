@@ -20,6 +20,11 @@ FAST = pytest.param("fast", marks=pytest.mark.skipif(not importlib.util.find_spe
 WINDOW_BITS = {"gzip": 31, "zlib": 15}
 
 
+@pytest.fixture(autouse=True)
+def isal_makes_several_pieces(monkeypatch):
+    monkeypatch.setattr("lighttfr._records.deflating._ISAL_PIECE_SIZE", 1 << 19)
+
+
 def payloads(count=40, size=40_000):
     rng = np.random.default_rng(0)
     refrain = rng.bytes(3000)
@@ -183,14 +188,15 @@ def decoding_is(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("speed", "gil", "helped"), [("slow", False, True), ("fast", False, False), ("slow", True, False)]
+    ("speeds", "gil", "helped"),
+    [(["slow"], False, True), (["fast"], False, False), (["slow", "fast"], False, False), (["slow"], True, False)],
 )
 @pytest.mark.parametrize(
     "batches", [lighttfr.Loader, lambda path, size, **options: lighttfr.Reader(path, **options).batches(size)]
 )
-def test_workers_decode_only_what_is_slow_and_only_without_the_gil(tmp_path, decoding_is, batches, speed, gil, helped):
+def test_workers_decode_only_what_stays_slow_and_without_the_gil(tmp_path, decoding_is, batches, speeds, gil, helped):
     lighttfr.save(tmp_path / "a", {"id": np.arange(20_000)})
-    threads = decoding_is(speed, gil=gil)
+    threads = decoding_is(*speeds, gil=gil)
     ids = [batch["id"] for batch in batches(tmp_path / "a", 100, workers=2)]
     assert np.concatenate(ids).tolist() == list(range(20_000))
     assert (set(threads) != {threading.current_thread()}) == helped

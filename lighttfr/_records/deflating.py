@@ -26,7 +26,8 @@ _WINDOW_SIZE = 1 << 15
 # TensorFlow's setting. Python's default of 8 gives other bytes.
 _MEMORY_LEVEL = 9
 _DEFAULT_LEVEL, _ISAL_LEVEL = 6, 1
-_PIECE_SIZE = 1 << 19
+# A piece has to take far longer to compress than to hand to a thread, and ISA-L is about ten times as fast as zlib.
+_PIECE_SIZE, _ISAL_PIECE_SIZE = 1 << 19, 1 << 22
 
 
 class Effort(NamedTuple):
@@ -126,6 +127,7 @@ class _ThreadedCompressor:
 
     def __init__(self, effort: Effort) -> None:
         self._effort = effort
+        self._piece_size = _ISAL_PIECE_SIZE if effort.uses_isal else _PIECE_SIZE
         self._begun_piece = bytearray()
         self._history = b""
         self._tasks: deque[Task[bytes]] = deque()
@@ -135,7 +137,7 @@ class _ThreadedCompressor:
     def compress(self, data: Any) -> bytes:
         finished = []
         rest = memoryview(data)
-        while len(rest) >= (missing := _PIECE_SIZE - len(self._begun_piece)):
+        while len(rest) >= (missing := self._piece_size - len(self._begun_piece)):
             self._begun_piece += rest[:missing]
             rest = rest[missing:]
             # One more than there are threads would only wait for a core.
