@@ -196,11 +196,11 @@ class Mixer:
         if are_concurrent(files):
             return _THREADS_IN_A_STORE
         # The user's file objects, and the other stores, may not be safe on a second thread.
-        if any(file.is_remote or isinstance(file, OpenFile) for file in files):
+        if self.threads == 1 or any(file.is_remote or isinstance(file, OpenFile) for file in files):
             return 1
         # The longest file stands for all, as they may be many to open.
         longest = files[int(np.argmax(self.plan.catalog.lengths))]
-        return self.threads if self.threads > 1 and is_worth_a_thread(longest) else 1
+        return self.threads if is_worth_a_thread(longest) else 1
 
     def _cut(self, pool: Pool, here: Position, turn: int, handed_out: int) -> Iterator[MixedBlock]:
         """A pool in its order from `turn` on. Where they can, blocks end with a batch, which spares joining them."""

@@ -94,7 +94,7 @@ def weigh(files: list[AnyFile]) -> tuple[list[AnyFile], list[int | None], list[i
     sizes = list(map(_size_unless_gone, files))
     # In a store, each part would pay a request for each file.
     weights = [
-        _weight(file, size) if probe and not file.is_remote else size or 1
+        _inflated_size(file, size) if probe and not file.is_remote else size or 1
         for file, size in zip(files, sizes, strict=True)
     ]
     return files, sizes, weights
@@ -156,7 +156,7 @@ def is_worth_a_thread(file: AnyFile) -> bool:
             return are_concurrent([file]) and (file.size() or 0) >= _SMALLEST_DOWNLOAD_FOR_A_THREAD
         size = file.size() or 0
         # Deflate stores what it cannot shrink as it is, and inflating that is only a copy.
-        return size >= _SMALLEST_FOR_A_THREAD and _weight(file, size) > size
+        return size >= _SMALLEST_FOR_A_THREAD and _inflated_size(file, size) > size
     except (OSError, TFRecordError):
         # Reading meets that in its turn.
         return False
@@ -220,8 +220,8 @@ def _size_unless_gone(file: AnyFile) -> int | None:
         return None
 
 
-def _weight(file: AnyFile, size: int | None) -> int:
-    """About how many bytes the file holds after decompression."""
+def _inflated_size(file: AnyFile, size: int | None) -> int:
+    """About how many bytes the file holds after decompression, judged by its start. A plain file gives `size`."""
     if not size:
         return 1
     try:
