@@ -23,6 +23,7 @@ import lighttfr
 from lighttfr import Field, example_pb2
 from lighttfr._read import block
 from lighttfr._schema.companions import DTYPE, FLOAT64, SHAPE
+from lighttfr._wire import varint
 
 pytestmark = pytest.mark.filterwarnings("ignore::lighttfr.TFRecordWarning")
 
@@ -210,3 +211,13 @@ def test_long_runs_of_integers_of_every_width(bits):
     data = saved({"x": column}, plain=True)
     assert unframe(data) == [example(x=row or int) for row in column.to_list()]
     assert_same(loaded(data)["x"], column)
+
+
+@pytest.mark.parametrize("value", [300, 2**27, 2**55, -1])
+@pytest.mark.parametrize("values_after", [0, 1, 130, 140])
+def test_an_integer_that_lies_across_two_chunks(value, values_after):
+    for bytes_in_first_chunk in range(1, len(varint.encode(value)) + 1):
+        values = np.ones(2 * varint._CHUNK - bytes_in_first_chunk + 1 + values_after, np.int64)
+        values[-1 - values_after] = value
+        packed = np.frombuffer(varint.pack_to_bytes(values), np.uint8)
+        assert_same(varint.unpack(packed, np.zeros(1, np.int64))[0], values)

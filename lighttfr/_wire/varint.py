@@ -220,7 +220,8 @@ def _squeeze(words: Array, word: _Word) -> Array:
     for move in reversed(word.moves):
         moved = words >> move.distance
         moved &= move.bits
-        moved *= move.factor
+        if move.factor != 1:
+            moved *= move.factor
         words -= moved
     return words
 
@@ -238,7 +239,8 @@ def unpack(data: Array, cuts: Array) -> tuple[Array, Array]:
     if data.max(initial=0) < MORE:
         return data.astype(np.int64), cuts
     # A varint starts after each byte that ends one.
-    is_start = np.ones(len(data) + 1, bool)
+    is_start = np.empty(len(data) + 1, bool)
+    is_start[0] = True
     np.less(data, MORE, out=is_start[1:])
     if not is_start[-1] or not is_start[cuts].all():
         raise ValueError("a varint is cut short")
@@ -248,7 +250,9 @@ def unpack(data: Array, cuts: Array) -> tuple[Array, Array]:
     for start in range(0, len(data), 2 * _CHUNK):
         stop = min(start + 2 * _CHUNK, len(data))
         starts = np.flatnonzero(is_start[start:stop])
-        chunk = np.concatenate([data[start : stop + LONGEST], _PADDING])
+        chunk = data[start : stop + PADDING]
+        if stop + PADDING > len(data):
+            chunk = np.concatenate([chunk, _PADDING])
         values[done : done + len(starts)] = _read_from(chunk, starts)
         cuts_in_chunk = slice(*cuts.searchsorted([start, stop], "right"))
         before[cuts_in_chunk] = done + starts.searchsorted(cuts[cuts_in_chunk] - start)
