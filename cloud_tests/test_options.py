@@ -117,3 +117,23 @@ def test_targets_that_name_no_file(s3, recwarn):
         s3.ids("in/d.tfrecord")
     Dataset(s3 / "in/", storage_options=s3.options).write_index()
     assert not [warning for warning in recwarn if warning.category is lighttfr.TFRecordWarning]
+
+
+def test_a_target_that_is_a_folder_with_files(bucket):
+    options = {"storage_options": bucket.options}
+    bucket.put("data/a.tfrecord", {"id": [1]})
+    with pytest.raises(IsADirectoryError, match="name a file in it"):
+        lighttfr.convert(bucket / "data/a.tfrecord", bucket / "data", force=True, **options)
+    assert bucket.ids("data") == [1]
+    lighttfr.convert(bucket / "data/a.tfrecord", bucket / "data", shards=1, **options)
+    assert bucket.ids("data@1") == [1]
+
+
+def test_two_slashes_in_a_target(s3):
+    options = {"storage_options": s3.options}
+    with pytest.raises(ValueError, match="two slashes"):
+        lighttfr.build(s3 / "out//d.tfrecord", [1], pytest.fail, **options)
+    assert s3.names() == []
+    with pytest.warns(lighttfr.TFRecordWarning, match="two slashes"):
+        lighttfr.save(s3 / "out//d.tfrecord", {"id": [1]}, **options)
+    assert s3.ids("out//d.tfrecord") == [1]

@@ -49,7 +49,7 @@ def save(bucket, ids, **options):
 
 
 def test_writing_and_replacing(bucket):
-    save(bucket, range(3), shards=3, labels={"id": ["a", "b", "c"]})
+    save(bucket, range(3), shards=3, classes={"id": ["a", "b", "c"]})
     dataset = tfds.load(bucket / "toy", storage_options=bucket.options)
     assert (dataset[:]["id"].tolist(), dataset.class_names) == ([0, 1, 2], {"id": ["a", "b", "c"]})
 

@@ -109,7 +109,7 @@ def test_labels_and_images(tmp_path):
     images = list(columns)
     columns |= {"label": ["dog", "chat noir"], "objects/label": [[], [2, 0]], "digit": np.int8([9, -1])}
     labels = {"label": ["chat noir", "dog"], "objects/label": ["ä", "b", "c"], "digit": 10}
-    lighttfr.tfds.save(tmp_path, {"train": columns}, name="Pets2", version="2.10.0", labels=labels, images=images)
+    lighttfr.tfds.save(tmp_path, {"train": columns}, name="Pets2", version="2.10.0", classes=labels, images=images)
 
     builder = tfds.builder_from_directory(str(tmp_path))
     features = builder.info.features

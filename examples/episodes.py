@@ -46,7 +46,7 @@ lighttfr.tfds.save(
     {"train": map(record_episode, range(8)), "val": map(record_episode, range(8, 10))},
     name="reach",
     steps="steps",
-    labels={"episode_metadata/target": list(TARGETS)},
+    classes={"episode_metadata/target": list(TARGETS)},
 )
 
 episodes = lighttfr.tfds.load(folder, "train[:50%]+val")

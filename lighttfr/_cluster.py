@@ -19,7 +19,7 @@ from ._records.background import map_concurrently
 from ._records.compression import SUFFIXES, choose, suffix_of
 from ._records.stores import open_store
 from ._records.system import rename
-from ._records.urls import check_is_no_flattened_url, is_url, locate_path, name_as_text, options_for
+from ._records.urls import check_slashes, is_url, locate_path, name_as_text, options_for
 from ._writer import Writer
 
 _Reader = TypeVar("_Reader", bound=BlockReader)
@@ -52,7 +52,7 @@ class Folder:
     """A folder on a disk or in a store, whose entries are handled by name. It can be pickled."""
 
     def __init__(self, path: str, storage_options: dict[str, Any]) -> None:
-        check_is_no_flattened_url(path)
+        check_slashes(path)
         self._is_local = not is_url(path)
         # Workers have other working folders.
         absolute = os.path.abspath(locate_path(path)[1]) if self._is_local else path

@@ -79,7 +79,7 @@ def _check_limits(max_records: int | None, max_bytes: int | None, max_seconds: f
     check_amount("max_records", max_records, "records")
     check_amount("max_bytes", max_bytes, "bytes")
     check_amount("max_seconds", max_seconds, "seconds")
-    seconds = math.inf if max_seconds is None else max_seconds
+    seconds = math.inf if max_seconds is None else float(max_seconds)
     return Limits(_whole("max_records", max_records), _whole("max_bytes", max_bytes), seconds)
 
 

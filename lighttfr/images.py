@@ -11,12 +11,11 @@ from typing import IO, Any, NamedTuple
 
 from . import TFRecordError, TFRecordWarning, Writer
 from ._errors import require
-from ._records.names import natural_order
+from ._records.names import IMAGE_SUFFIXES, natural_order
 from ._records.urls import is_url, name_as_text
 
 __all__ = ["convert_folder", "read_folder"]
 
-_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
 # Pillow goes by content, and some of its other decoders start programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "PPM")
 _IMAGES_IN_MEMORY = 64
@@ -85,7 +84,7 @@ def _list_images(folder: Path, labels: Mapping[str, int] | None) -> list[_File]:
         if label is None:
             raise TFRecordError(f"the labels give no number for class {class_folder.name!r}", path=str(folder))
         for path in _files_under(class_folder):
-            if path.suffix.lower() in _SUFFIXES:
+            if path.suffix.lower() in IMAGE_SUFFIXES:
                 images.append(_File(path, class_folder, label))
             else:
                 others.append(path)

@@ -120,6 +120,13 @@ def test_a_second_run_replaces_the_first_set_and_nothing_else(scratch):
         assert (sorted(os.listdir()), ids(paths)) == (sorted(others + paths), list(range(shards)))
 
 
+def test_warns_when_no_items_replace_a_set(path):
+    assert lighttfr.count(build(path, [], numbered)) == 0
+    build(path, range(3), numbered, shards=2)
+    with pytest.warns(lighttfr.TFRecordWarning, match="no items.*00001-of-00002"):
+        assert lighttfr.count(build(path, iter([]), numbered)) == 0
+
+
 def test_no_shard_shows_early_and_no_second_build_starts(path):
     def look(item):
         assert [name for name in os.listdir(path.parent) if not name.startswith(".")] == []

@@ -225,6 +225,20 @@ def test_ends_after_the_timeout_and_refuses_what_cannot_be_followed(tmp_path):
         follow(tmp_path / "log-*.tfrecord")
 
 
+@pytest.mark.parametrize("pattern", ["d-0000?-of-00002.tfrecord", "d-0000[01]-of-00002.tfrecord", "d@2", "later-?"])
+def test_refuses_every_kind_of_pattern(tmp_path, pattern):
+    lighttfr.save(tmp_path / "d", {"id": [0, 1]}, shards=2)
+    with pytest.raises(TFRecordError, match="a pattern cannot be followed"):
+        follow(tmp_path / pattern)
+
+
+@pytest.mark.parametrize("name", ["run[1].tfrecord", "imu@100"])
+def test_waits_for_a_name_that_only_looks_like_a_pattern(tmp_path, name):
+    examples = follow(tmp_path / name, timeout=0)
+    lighttfr.save(tmp_path / name, {"id": [4]})
+    assert list(examples) == [{"id": 4}]
+
+
 def test_cat_follows(tmp_path, capsys):
     with ShardWriter(tmp_path / "log.gz", max_records=2, flush_seconds=0.01) as log:
         threading.Timer(0.05, log.write_batch, [{"id": [0, 1, 2]}]).start()

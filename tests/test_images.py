@@ -77,6 +77,14 @@ def test_other_files_are_reported(folder):
         assert len(list(read_folder(folder))) == 5
 
 
+@pytest.mark.parametrize("name", ["1.JPG", "1.webp"])
+def test_a_folder_without_classes_says_what_is_expected(tmp_path, name):
+    (tmp_path / "flat").mkdir()
+    Image.new("RGB", (4, 4)).save(tmp_path / "flat" / name, "JPEG")
+    with pytest.raises(lighttfr.TFRecordError, match="one subfolder a class"):
+        lighttfr.convert(tmp_path / "flat", tmp_path / "out.tfrecord")
+
+
 def test_command_counts_by_split_and_class(folder, tmp_path, capsys):
     (tmp_path / "labels.json").write_text('{"cat": 4, "dog": 5}')
     options = ["--split", "train=0.6,val=0.4", "--shuffle", "--resize", "8", "--labels", str(tmp_path / "labels.json")]

@@ -261,3 +261,50 @@ def test_a_url_that_pathlib_has_flattened_makes_no_local_folder(scratch):
     with pytest.raises(ValueError, match="only one slash"):
         lighttfr.tfds.save("s3:/bucket/pets/1.0.0", {"train": {"x": [1]}}, name="pets")
     assert not list(scratch.iterdir())
+
+
+def test_a_collector_starts_while_on_shard_still_fails(tmp_path):
+    def upload(path):
+        raise ConnectionError(path)
+
+    with pytest.raises(ConnectionError), ShardWriter(tmp_path / "log", on_shard=upload) as log:
+        log.write({"id": 0})
+    log = ShardWriter(tmp_path / "log", on_shard=upload)
+    with pytest.raises(ConnectionError, match="log-00000"):
+        log.write({"id": 1})
+    log.write({"id": 2})
+    with pytest.raises(ConnectionError):
+        log.close()
+    assert contents([tmp_path]) == [[0, 1, 2]]
+
+
+def test_keep_bytes_warns_when_a_shard_of_no_set_size_takes_all_records_with_it(tmp_path):
+    log = ShardWriter(tmp_path / "log", keep_bytes=100)
+    log.write_batch({"id": range(50)})
+    with pytest.warns(lighttfr.TFRecordWarning, match="newest shard.*max_bytes"):
+        log.close()
+    assert visible(tmp_path) == []
+
+
+def test_seconds_may_be_numpy_numbers(tmp_path):
+    finished = threading.Event()
+    options = {"max_seconds": np.float32(0.05), "flush_seconds": np.float32(0.01)}
+    with ShardWriter(tmp_path / "log", on_shard=lambda _: finished.set(), **options) as log:
+        log.write({"id": 0})
+        assert finished.wait(30)
+    with lighttfr.Writer(tmp_path / "one", flush_seconds=np.float32(0.01)) as writer:
+        writer.write({"id": 1})
+        assert next(lighttfr.follow(tmp_path / "one", timeout=np.float32(30))) == {"id": 1}
+    assert list(lighttfr.follow(tmp_path / "log", timeout=np.float32(0.01))) == [{"id": 0}]
+
+
+def test_says_how_to_go_on_after_a_failure(tmp_path):
+    log = ShardWriter(tmp_path / "log", max_records=1)
+    lighttfr.save(tmp_path / "log-00000.tfrecord", {"id": [7]})
+    with pytest.raises(lighttfr.TFRecordError, match="another program"):
+        log.write({"id": 0})
+    with pytest.raises(lighttfr.TFRecordError, match="open a new ShardWriter"):
+        log.write({"id": 1})
+    log.close()
+    ShardWriter(tmp_path / "log").close()
+    assert contents([tmp_path]) == [[7, 0]]

@@ -76,6 +76,12 @@ def test_shards_are_balanced_and_in_order(tmp_path, monkeypatch, name, suffix):
     assert ids("t@4") == ids(f"{name}@4") == ids(f"t{suffix}@4") == ids(f"{tmp_path}/t@4{suffix}") == list(range(10))
 
 
+@pytest.mark.parametrize("ending", ["/", "/."])
+def test_a_missing_folder_is_a_missing_file(tmp_path, ending):
+    with pytest.raises(FileNotFoundError, match="no such file or folder"):
+        lighttfr.count(f"{tmp_path}/absent{ending}")
+
+
 def test_a_gap_in_the_shards(tmp_path):
     for number in (0, 1, 3):
         make(tmp_path / f"t.tfrecord-0000{number}-of-00004", number)

@@ -42,7 +42,7 @@ def test_an_arrow_stream_of_episodes(tmp_path):
     pa = pytest.importorskip("pyarrow")
     episodes = [{"steps": [{"kind": "up", "action": [0.5, step]} for step in range(count)]} for count in (2, 0, 3)]
     stream = pa.Table.from_pylist(episodes).to_reader(max_chunksize=2)
-    tfds.save(tmp_path, {"train": stream}, name="toy", steps="steps", labels={"steps/kind": ["down", "up"]})
+    tfds.save(tmp_path, {"train": stream}, name="toy", steps="steps", classes={"steps/kind": ["down", "up"]})
     expected = {"steps/action": np.float64([[0.5, 0], [0.5, 1], [0.5, 2]]), "steps/kind": np.int64([1, 1, 1])}
     assert_same(tfds.load(tmp_path)[2], expected)
 
@@ -86,13 +86,13 @@ def test_a_schema_casts_and_opens_dimensions(tmp_path):
         ([{"x//y": 1}], {}, "'x//y': a name is"),
         ([{"x": [1, 2]}], {"schema": {"x": Field("int8", 3)}}, "'x': .* the Field declares"),
         ([{"x": 300}], {"schema": {"x": Field("int8")}}, "'x': the value 300 does not fit"),
-        ([{"x": 2}], {"labels": {"x": 2}}, "'x': the label 2 is none of its 2 classes"),
-        ([{"x": 0.5}], {"labels": {"x": 2}}, "'x': a label is an integer"),
-        ([{"x": "cow"}], {"labels": {"x": ["cat"]}}, "'x': 'cow' is none of its classes"),
-        ([{"x": 0}], {"labels": {"x": ["a\nb"]}}, "'x': a class name is one line"),
-        ([{"x": 0}], {"labels": {"x": ["a", "a"]}}, "'x': two of its classes"),
-        ([{"x": 0}], {"labels": {"y": 2}}, "labels names 'y', which no record has"),
-        ([{"a-b": 0, "a/b": 0}], {"labels": {"a-b": ["x"], "a/b": ["y"]}}, "'a/b': .* the same file"),
+        ([{"x": 2}], {"classes": {"x": 2}}, "'x': the label 2 is none of its 2 classes"),
+        ([{"x": 0.5}], {"classes": {"x": 2}}, "'x': a label is an integer"),
+        ([{"x": "cow"}], {"classes": {"x": ["cat"]}}, "'x': 'cow' is none of its classes"),
+        ([{"x": 0}], {"classes": {"x": ["a\nb"]}}, "'x': a class name is one line"),
+        ([{"x": 0}], {"classes": {"x": ["a", "a"]}}, "'x': two of its classes"),
+        ([{"x": 0}], {"classes": {"y": 2}}, "classes names 'y', which no record has"),
+        ([{"a-b": 0, "a/b": 0}], {"classes": {"a-b": ["x"], "a/b": ["y"]}}, "'a/b': .* the same file"),
         ([{"x": np.zeros((2, 2), np.uint8)}], {"images": "x"}, "'x': an image is the bytes"),
         ([{"x": b"GIF89a"}], {"images": "x"}, "'x': TFDS's images are PNG or JPEG"),
         ([{"x": PNG[:-1]}], {"images": "x"}, "'x': the header of an image is damaged"),
@@ -135,7 +135,7 @@ def test_a_failure_leaves_the_old_dataset_and_success_replaces_all_of_it(tmp_pat
         raise KeyboardInterrupt
 
     (tmp_path / "notes.txt").write_text("mine")
-    tfds.save(tmp_path, {"old": {"x": [0, 1]}}, name="toy", shards=2, labels={"x": ["a", "b"]})
+    tfds.save(tmp_path, {"old": {"x": [0, 1]}}, name="toy", shards=2, classes={"x": ["a", "b"]})
     before = contents(tmp_path)
     with pytest.raises(KeyboardInterrupt):
         tfds.save(tmp_path, {"old": {"x": [5]}, "new": failing()}, name="toy", shards=2)
@@ -143,7 +143,7 @@ def test_a_failure_leaves_the_old_dataset_and_success_replaces_all_of_it(tmp_pat
         tfds.save(tmp_path, {"old": {"x": [5]}, "new": {"x": [1, 300]}}, name="toy", schema={"x": Field("int8")})
     assert contents(tmp_path) == before
 
-    tfds.save(tmp_path, {"new": tfds.load(tmp_path, "old")}, name="toy", labels={"x": 5})
+    tfds.save(tmp_path, {"new": tfds.load(tmp_path, "old")}, name="toy", classes={"x": 5})
     after = contents(tmp_path)
     assert sorted(after) == ["dataset_info.json", "features.json", "notes.txt", "toy-new.tfrecord-00000-of-00001"]
     assert json.loads(after["dataset_info.json"])["splits"][0]["shardLengths"] == ["2"]
@@ -153,7 +153,7 @@ def test_a_url(tmp_path):
     pytest.importorskip("fsspec")
     url = f"memory://{tmp_path.name}/toy"
     for shards in (3, 2):
-        tfds.save(url, {"train": iter([{"x": "b"}] * 5)}, name="toy", shards=shards, labels={"x": ["a", "b"]})
+        tfds.save(url, {"train": iter([{"x": "b"}] * 5)}, name="toy", shards=shards, classes={"x": ["a", "b"]})
     dataset = tfds.load(url)
     assert (dataset[:]["x"].tolist(), dataset.class_names, lighttfr.count(url)) == ([1] * 5, {"x": ["a", "b"]}, 5)
 

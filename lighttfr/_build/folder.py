@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from .._errors import MissingFileError, TFRecordError
+from .._errors import MissingFileError, TFRecordError, list_names, warn
 from .._records.names import Shard
 from .._records.outputs import LocalOutput
 from .._records.stores import MissingBucketError, Store
@@ -227,6 +227,9 @@ class WorkFolder:
         A mix of old and new shards then always lacks one, and readers refuse it.
         """
         earlier = [self._parent + name for name in sorted(self._files.names_in(self._parent)) if self._is_shard(name)]
+        if earlier and not self.checkpoint.items:
+            # Most often a pattern has matched nothing, or a disk is not mounted.
+            warn(f"there were no items, so empty shards replace the earlier set: {list_names(earlier, 3)}")
         if self._lock:
             for path in earlier:
                 check_replaceable(path, replace=True)

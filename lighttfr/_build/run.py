@@ -13,7 +13,7 @@ from .._options import Settings, Unpack, WriterOptions
 from .._records.compression import choose
 from .._records.deflating import Effort, Level
 from .._records.names import Shard
-from .._records.urls import StorageOptions, check_is_no_flattened_url, name_as_text, options_for
+from .._records.urls import StorageOptions, check_slashes, name_as_text, options_for
 from .._save import shard_paths
 from .._schema.field import Schema
 from .._write.encoder import warn_of_unused_names
@@ -55,7 +55,7 @@ def build(
     _check_numbers(shards, max_bytes, workers)
     first_shard = Shard.parse(shard_paths(path, 1, compression=compression)[0])
     assert first_shard is not None
-    check_is_no_flattened_url(name_as_text(path))
+    check_slashes(name_as_text(path))
     chosen = choose(compression, name_as_text(path))
     layout = Layout(int(shards or 1), max_bytes, chosen, Effort.of(settings.compression_level))
     try:

@@ -171,7 +171,7 @@ def convert(
     output = _Output(destination, target_format, layout, nested_lists)
     _check_options(input_, output)
     with expecting_widening(), Targets(force, storage_options=storage_options) as targets:
-        targets.check_bucket(destination)
+        targets.look_up(destination)
         return _write_drafts(input_, edits, output, targets, _progress)
 
 

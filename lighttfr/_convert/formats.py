@@ -12,7 +12,7 @@ import shlex
 
 from .. import RecordReader, TFRecordError
 from .._records.compression import UNSUPPORTED_SUFFIXES
-from .._records.names import FOREIGN_SUFFIXES, FORMAT_SUFFIXES, natural_order
+from .._records.names import FOREIGN_SUFFIXES, FORMAT_SUFFIXES, IMAGE_SUFFIXES, natural_order
 from .._records.sources import match_files
 from .._records.urls import StorageOptions, is_url, locate_path, without_query
 from .._secrets import hide_in_path
@@ -92,11 +92,11 @@ def _use_pandas(location: str, is_source: bool, has_tabs: bool) -> OptionError:
 
 
 def _is_image_folder(source: Location) -> bool:
-    """Whether this is a folder with subfolders, and with no records of its own."""
+    """Whether this is a folder with subfolders or images, and with no records of its own."""
     if not isinstance(source, str) or not os.path.isdir(source):
         return False
     subfolders = glob.glob(os.path.join(glob.escape(source), "*", ""))
-    if not subfolders:
+    if not subfolders and not any(name.lower().endswith(IMAGE_SUFFIXES) for name in os.listdir(source)):
         return False
     try:
         with RecordReader(source) as payloads:

@@ -11,10 +11,9 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from .._errors import AccessDeniedError, MissingFileError
-from .._records.stores import MissingBucketError
 from .._records.targets import check_replaceable, publish_file
 from .._records.urls import StorageOptions, is_url, locate_path
+from .._secrets import hide_in_path
 from .errors import OptionError
 from .sources import Location, is_pipe
 
@@ -38,6 +37,7 @@ class Targets:
         self._cleanup = ExitStack()
         self._hidden_folders: dict[str | None, str] = {}
         self._drafts: dict[Location, str] = {}
+        self._remote_folders: set[str] = set()
         self._scratch_files = 0
 
     def add(self, target: Location) -> str:
@@ -47,18 +47,13 @@ class Targets:
         self.assign(draft, target)
         return draft
 
-    def check_bucket(self, target: Location) -> None:
-        """Raise for a missing bucket now. The upload would find it only after all the work."""
+    def look_up(self, target: Location) -> None:
+        """Ask a store about the name that the user gave. An upload would find a missing bucket only after the work."""
         if not isinstance(target, str) or "{split}" in target:
             return
         store, location = locate_path(target, self._storage_options)
-        if store is not None and store.is_object_store:
-            try:
-                store.describe(location)
-            except MissingBucketError:
-                raise
-            except (MissingFileError, AccessDeniedError):
-                pass
+        if store is not None and store.is_object_store and store.is_folder(location):
+            self._remote_folders.add(target)
 
     def scratch(self, near: Location) -> str:
         """A path for a temporary file, on the disk of the target `near` and with its suffix."""
@@ -76,11 +71,12 @@ class Targets:
         """Raise if a target may not be written."""
         if not isinstance(target, str):
             return
-        if (path := _renamed_to(target)) is not None:
-            if os.path.isdir(path) or not os.path.basename(path):
-                raise OSError(errno.EISDIR, "this names a folder; name a file in it", target)
-            if os.path.realpath(path) in self._protected:
-                raise OptionError(f"{target} is the source; choose another target")
+        path = _renamed_to(target)
+        is_local_folder = path is not None and (os.path.isdir(path) or not os.path.basename(path))
+        if is_local_folder or target in self._remote_folders:
+            raise OSError(errno.EISDIR, "this names a folder; name a file in it", hide_in_path(target))
+        if path is not None and os.path.realpath(path) in self._protected:
+            raise OptionError(f"{target} is the source; choose another target")
         check_replaceable(target, self._replace, self._storage_options)
 
     def __enter__(self) -> "Targets":

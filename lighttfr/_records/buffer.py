@@ -33,6 +33,8 @@ class AnySink(Protocol):
     path: str
     allows_threads: bool
     shows_only_on_close: bool
+    # The advice to give after a failure.
+    how_to_go_on: str
 
     def room(self) -> Room: ...
     def stage(self, records: list[Any]) -> None: ...
@@ -201,8 +203,7 @@ class WriteBuffer:
         if not self._failure_was_raised:
             self._failure_was_raised = True
             raise self._failure
-        message = f"an earlier write failed ({self._failure!r}); open the file again with mode='a' to continue it"
-        raise TFRecordError(message, path=self.path)
+        raise TFRecordError(f"an earlier write failed ({self._failure!r}); {self._sink.how_to_go_on}", path=self.path)
 
     def _warn_if_flushing_is_futile(self) -> None:
         if self._sink.shows_only_on_close and not self._has_warned_of_flushing:
@@ -218,7 +219,7 @@ class WriteBuffer:
 
     def _start_timer(self, interval: Callable[[], float], tick: Callable[[], None]) -> None:
         def repeat() -> None:
-            while not self._stop_timers.wait(min(interval(), threading.TIMEOUT_MAX)):
+            while not self._stop_timers.wait(min(float(interval()), threading.TIMEOUT_MAX)):
                 tick()
 
         threading.Thread(target=repeat, name="lighttfr", daemon=True).start()

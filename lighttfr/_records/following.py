@@ -17,13 +17,22 @@ from typing import Any
 import numpy as np
 
 from .._bytes import PADDING, Array, Spans
-from .._errors import CorruptRecordError, FileChangedError, TFRecordError, TruncatedRecordError, locate, warn
+from .._errors import (
+    CorruptRecordError,
+    FileChangedError,
+    MissingFileError,
+    TFRecordError,
+    TruncatedRecordError,
+    locate,
+    warn,
+)
 from . import framing
 from .compression import SUFFIXES, Inflater, detect
 from .files import OpenFile
 from .framing import HEADER, MAX_RECORD_SIZE, OVERHEAD
 from .scan import Block, scan
 from .shard_folder import ShardFolder
+from .sources import resolve
 from .system import OPEN_FILES_ARE_PINNED, read_at, when_not_in_use
 from .torn import is_merely_torn
 from .urls import is_name, is_url, locate_path, name_as_text
@@ -46,16 +55,28 @@ def check_followable(name: Any) -> str:
     _, path = locate_path(name)
     advice = "name the file, or the path that the collector names its shards after"
     # Taken for a name that is yet to appear, a pattern would be waited for in silence.
-    if "*" in path and not os.path.exists(path) and _find_shards(path) is None:
+    if not os.path.exists(path) and _find_shards(path) is None and _is_pattern(path):
         raise TFRecordError(f"a pattern cannot be followed; {advice}", path=path)
     if os.path.exists(path) and not os.path.isfile(path) and _find_shards(path) is None:
         raise TFRecordError(f"a folder or a pipe cannot be followed; {advice}", path=path)
     return os.path.abspath(path)
 
 
+def _is_pattern(path: str) -> bool:
+    """Brackets and "@2" may be part of a name that is yet to appear, so those count only if they match files."""
+    if "*" in path or "?" in os.path.basename(path):
+        return True
+    if "[" not in path and "@" not in path:
+        return False
+    with suppress(MissingFileError):
+        # The very file may have appeared just now.
+        return any(file.path != path for file in resolve(path))
+    return False
+
+
 def follow_blocks(path: str, timeout: float | None) -> Generator[Block, None, None]:
     """Ends once it has waited `timeout` seconds for a record."""
-    patience = math.inf if timeout is None else timeout
+    patience = math.inf if timeout is None else float(timeout)
     with closing(_poll(path)) as polls:
         idle_since, pause = monotonic(), _SHORTEST_PAUSE
         for block in polls:

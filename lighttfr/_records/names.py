@@ -31,12 +31,14 @@ FOREIGN_SUFFIXES = (
     *(".csv", ".tsv", ".txt", ".xlsx", ".h5", ".hdf5", ".pkl", ".pt", ".arrow", ".feather", ".zip", ".tar"),
     *(".csv.gz", ".tsv.gz", ".tar.gz"),
 )
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
 # A folder's file of such a name is read only if it turns out to hold records.
 _OTHER_SUFFIXES = (
     *chain.from_iterable(FORMAT_SUFFIXES.values()),
     *FOREIGN_SUFFIXES,
+    *IMAGE_SUFFIXES,
     *(".lock", ".log", ".ini", ".db", ".yaml", ".yml", ".toml", ".xml", ".pbtxt", ".labels", ".names"),
-    *(".md", ".rst", ".html", ".pdf", ".py", ".ipynb", ".sh", ".png", ".jpg", ".jpeg"),
+    *(".md", ".rst", ".html", ".pdf", ".py", ".ipynb", ".sh"),
 )
 _MARKER = re.compile(r"_(SUCCESS|(common_)?metadata|(committed|started)_.*)|README|LICEN[SC]E|NOTICE|labels|classes")
 _SHARD = re.compile(r"(.*)-(\d{5,})-of-(\d{5,})(.*)", re.DOTALL)

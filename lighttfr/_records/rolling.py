@@ -32,7 +32,7 @@ from .scan import ignore, scan
 from .shard_folder import Counts, ShardFolder
 from .sink import Room, Sink
 from .system import delete, delete_unless_in_use, rename, sync_folder
-from .urls import check_is_no_flattened_url, is_url, locate_path, name_as_text
+from .urls import check_slashes, is_url, locate_path, name_as_text
 
 _POLL_SECONDS = 0.01
 
@@ -45,6 +45,10 @@ class Limits:
     size: float = math.inf
     seconds: float = math.inf
 
+    @property
+    def bound_the_size(self) -> bool:
+        return min(self.records, self.size) < math.inf
+
 
 class RollingSink:
     """The open shard of a `ShardWriter`, and the counter file, which doubles as the lock on all its shards.
@@ -54,11 +58,12 @@ class RollingSink:
 
     allows_threads = True
     shows_only_on_close = False
+    how_to_go_on = "open a new ShardWriter on the same path to go on"
 
     def __init__(self, path: Any, limits: Limits, compression: str | None, effort: Effort, inspect: Inspect) -> None:
         if is_url(path):
             raise TFRecordError("shards roll in a local folder; upload each from on_shard", path=name_as_text(path))
-        check_is_no_flattened_url(name_as_text(path))
+        check_slashes(name_as_text(path))
         _, self.path = locate_path(path)
         self._compression, self._effort = choose(compression, self.path), effort
         self.folder = ShardFolder(self.path, self._compression)
@@ -279,8 +284,8 @@ class RollingBuffer(WriteBuffer):
         self._late_error: BaseException | None = None
         self._close_is_deferred = False
         try:
+            # An error of `on_shard` waits here too: a collector must be able to start while its network is down.
             self._after_roll()
-            self.raise_late_error()
         except BaseException:
             self.discard()
             self._worker.run(shards.unlock)
@@ -356,6 +361,8 @@ class RollingBuffer(WriteBuffer):
         unaccepted = [self.shards.folder.finished_path(number) for number in deleted if number >= self.shards.accepted]
         if self._on_shard and unaccepted:
             warn(f"keep_bytes deleted shards that on_shard had not accepted: {list_names(unaccepted, 5)}")
+        elif not self._on_shard and self.shards.finished - 1 in deleted and not self.shards.limits.bound_the_size:
+            warn(f"{self.path}: keep_bytes deleted even the newest shard, which alone was larger; set max_bytes too")
 
     def _close_and_wait(self) -> None:
         if self._turn.is_this_threads():

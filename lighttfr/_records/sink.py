@@ -31,6 +31,8 @@ class Sink:
     `resumable` ends a compressed file on a flush, so that the next append need not rewrite it.
     """
 
+    how_to_go_on = "open the file again with mode='a' to continue it"
+
     def __init__(self, output: Output, deflater: Deflater | None, *, resumable: bool = False) -> None:
         self.output = output
         self.path = output.path

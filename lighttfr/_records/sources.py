@@ -225,9 +225,9 @@ def _expand(names: _Names, path: str) -> list[str]:
 def _hint_of_shards(names: _Names, path: str) -> str:
     """The name that a writer of shards was given is no file, though it is the one that a user knows."""
     folder, base = os.path.split(path)
-    stem, suffix = split_suffix(base)
     if names.can_list_for_a_hint:
         with suppress(OSError, ValueError):
+            stem, suffix = split_suffix(base)
             for name in sorted(map(os.path.basename, names.list_files(folder or os.curdir))):
                 if (shard := Shard.parse(name)) and (shard.stem, shard.suffix) == (stem, suffix):
                     return f"; for the shards of that name, end it in '{stem}@{shard.total}{suffix}'"

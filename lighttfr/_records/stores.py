@@ -129,6 +129,15 @@ class Store:
         except (MissingFileError, AccessDeniedError):
             return False
 
+    def is_folder(self, location: str) -> bool:
+        """Whether there is a folder here, as far as we are allowed to know. A missing bucket is raised."""
+        try:
+            return self.describe(location) is None
+        except MissingBucketError:
+            raise
+        except (MissingFileError, AccessDeniedError):
+            return False
+
     def list_files(self, folder: str) -> dict[str, ObjectInfo | None]:
         """The objects directly in a folder, each with its version if the listing tells it."""
         return self._listed(folder, lambda: self.filesystem.ls(folder, detail=True))

@@ -14,22 +14,31 @@ from .._errors import StoreError, TFRecordError, require, warn
 from .._secrets import hide_in_path
 from .outputs import Output, temporary_name
 from .stores import Store, exists_error
+from .urls import doubled_slash_fault
 
 
 def open_upload(store: Store, location: str, mode: str, atomic: bool) -> Output:
     if mode == "a":
         raise TFRecordError("only a local file can be appended to; write a new shard", path=store.url_of(location))
-    if store.was_named_as_folder(location):
-        warn(
-            f"{hide_in_path(store.url_of(location))}/ names a folder, but is written as one file, which hides any "
-            "files under that name from readers; add a name such as data.tfrecord"
-        )
+    _warn_if_files_get_hidden(store, location)
     with store.errors(location):
         if store.is_object_store:
             return _CommittedUpload(store, location, mode)
         if not atomic:
             return _Upload(store, location, mode, store.filesystem.open(location, "wb"))
         return (_RenamedUpload if _can_rename(store.filesystem) else _SpooledUpload)(store, location, mode)
+
+
+def _warn_if_files_get_hidden(store: Store, location: str) -> None:
+    """This goes by the name alone. To ask the store would triple the requests for a small object."""
+    url = store.url_of(location)
+    if store.was_named_as_folder(location):
+        warn(
+            f"{hide_in_path(url)}/ names a folder, but is written as one file, which hides any "
+            "files under that name from readers; add a name such as data.tfrecord"
+        )
+    if fault := doubled_slash_fault(url):
+        warn(fault)
 
 
 def move_object(store: Store, source: str, target: str) -> None:

@@ -17,6 +17,7 @@ StorageOptions: TypeAlias = Mapping[str, Any]
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+(://|::.*://)")
 _BARE_BUCKET = re.compile(r"(s3a?|gc?s)://[^/]*")
+_DOUBLED_SLASH = re.compile(r"(s3a?|gc?s)://.*//")
 _FLATTENED_URL = re.compile(r"((?:s3a?|gc?s|az|abfss?|hdfs|https?):)[/\\](?![/\\])")
 
 
@@ -49,12 +50,22 @@ def check_is_no_bare_bucket(path: str, error: type[ValueError] = ValueError) -> 
         raise error(hide_secrets(f"a target needs a name as well as a bucket, such as '{path}/data.tfrecord'"))
 
 
-def check_is_no_flattened_url(path: str) -> None:
-    """For callers that make folders: they would put on the local disk what was meant for a store."""
+def check_slashes(path: str) -> None:
+    """For callers that make folders, and find their files again by listing those."""
+    if fault := doubled_slash_fault(path):
+        raise ValueError(fault)
+    # With a slash too few, what was meant for a store would go on the local disk.
     match = _FLATTENED_URL.match(path)
     if match and not os.path.lexists(match[1]):
         advice = "pathlib.Path drops one, so pass a str"
         raise ValueError(f"the target looks like a URL with only one slash after {match[1]!r}; {advice}")
+
+
+def doubled_slash_fault(url: str) -> str | None:
+    """What is wrong with a bucket's URL that has "//" in its key. Joining a name to "s3://bucket/out/" makes one."""
+    if not _DOUBLED_SLASH.match(url):
+        return None
+    return hide_secrets(f"{url} has two slashes in a row, which hide its files from a listing of the folder; drop one")
 
 
 def without_query(url: str) -> str:

@@ -19,7 +19,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from .._records.urls import StorageOptions, check_is_no_flattened_url, name_as_text
+from .._records.urls import StorageOptions, check_slashes, name_as_text
 from .._schema.field import Schema
 from ._folder import Folder
 from ._marks import Marks
@@ -49,7 +49,7 @@ def save(
     name: str,
     version: str = "1.0.0",
     shards: int | Mapping[str, int] | None = None,
-    labels: Mapping[str, Sequence[str] | int] | None = None,
+    classes: Mapping[str, Sequence[str] | int] | None = None,
     images: Iterable[str] | str | None = None,
     steps: str | None = None,
     schema: Schema | None = None,
@@ -59,12 +59,12 @@ def save(
 
     splits: for the name of each split, what `lighttfr.save` takes. A slash in a feature's name nests it.
     shards: how many files each split has, or a dict of that by split. By default, one for each 256 MiB.
-    labels: for each feature that is a class label, the names of its classes, or their count. Values may be those names.
+    classes: for each feature that is a label, the names of its classes, or their count. Values may be those names.
     images: the features that hold the bytes of PNG or JPEG files, which TFDS is to decode.
     steps: the name under which each record has the steps of an RLDS episode, as a list of mappings or a mapping of
         arrays.
     schema: `Field`s whose dtype and shape override those that the values have.
     """
-    check_is_no_flattened_url(name_as_text(directory))
-    marks = Marks(labels, images, steps, schema)
+    check_slashes(name_as_text(directory))
+    marks = Marks(classes, images, steps, schema)
     save_folder(Folder(directory, storage_options), splits, name, version, shards, marks)

@@ -26,24 +26,24 @@ class Marks:
 
     def __init__(
         self,
-        labels: Mapping[str, Sequence[str] | int] | None,
+        classes: Mapping[str, Sequence[str] | int] | None,
         images: Iterable[str] | str | None,
         steps: str | None,
         schema: Schema | None,
     ) -> None:
-        if not isinstance(labels, Mapping | None):
-            raise TypeError("labels has the class names of each feature, as in {'label': ['cat', 'dog']}")
+        if not isinstance(classes, Mapping | None):
+            raise TypeError("classes has the class names of each feature, as in {'label': ['cat', 'dog']}")
         if not isinstance(steps, str | None):
             raise TypeError(f"steps is the name under which each episode has its steps, such as 'steps'; got {steps!r}")
         self.steps = steps
         self.images = {images} if isinstance(images, str) else set(images or ())
         self.class_names: dict[str, list[str]] = {}
         self.class_counts: dict[str, int] = {}
-        for name, classes in (labels or {}).items():
-            if isinstance(classes, int | np.integer):
-                self.class_counts[name] = operator.index(classes)
+        for name, given in (classes or {}).items():
+            if isinstance(given, int | np.integer):
+                self.class_counts[name] = operator.index(given)
             else:
-                self.class_names[name] = _check_class_names(name, classes)
+                self.class_names[name] = _check_class_names(name, given)
                 self.class_counts[name] = len(self.class_names[name])
         self._class_numbers = {
             name: {text.encode(): number for number, text in enumerate(names)}
@@ -68,7 +68,7 @@ class Marks:
         """Refuse an option that names no feature."""
         names = set(names)
         present = f"The features are: {list_names(names)}"
-        for option, marked in (("labels", self.class_counts), ("images", self.images), ("schema", self.schema)):
+        for option, marked in (("classes", self.class_counts), ("images", self.images), ("schema", self.schema)):
             if unknown := set(marked) - names:
                 raise SchemaError(f"{option} names {list_names(unknown)}, which no record has. {present}")
         if self.steps is not None and not any(map(self.is_step, names)):

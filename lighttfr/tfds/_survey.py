@@ -152,7 +152,7 @@ def _check_labels(value: Value, classes: int) -> None:
     if not numbers.size:
         return
     if numbers.dtype.kind not in "iub":
-        raise SchemaError(f"a label is an integer, or a name if `labels` lists those; got {value.dtype}")
+        raise SchemaError(f"a label is an integer, or a name if `classes` lists those; got {value.dtype}")
     # TFDS gives -1 to a record that has no label.
     for extreme in (int(numbers.min()), int(numbers.max())):
         if not -1 <= extreme < classes:
