@@ -106,8 +106,10 @@ class Loader:
     def set_epoch(self, epoch: int) -> None:
         """Choose the order of the next iterations. After `load_state_dict`, the state's epoch keeps its position."""
         epoch = whole_number("epoch", epoch)
-        if not (self._progress.is_to_be_resumed and epoch == self._progress.epoch):
+        if epoch != self._progress.epoch:
             self._progress = _Progress(epoch)
+        elif not self._progress.is_to_be_resumed:
+            self._progress.begin(WHOLE, START)
 
     def state_dict(self) -> dict[str, Any]:
         """The epoch, and the position after the latest batch, as a small dict that JSON can hold."""
@@ -117,6 +119,9 @@ class Loader:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next iteration give the batches that were still to come. The files and options must be the same."""
+        if isinstance(state, Mapping) and state.get("files") != self._identity["files"]:
+            # Workers may have saved it from files that are newer than those which this process has seen.
+            self._refresh()
         try:
             differing = [name for name, own in self._identity.items() if state[name] != own]
             progress = _Progress(whole_number("epoch", state["epoch"]), Share(*state["worker"]), is_to_be_resumed=True)
@@ -155,6 +160,8 @@ class Loader:
             self._source = _open_sized(reader)
             self._plan = replace(self._plan, catalog=self._source.catalog)
             self._identity = self._identify()
+            # An iteration that is still under way counts its position in the files as they were.
+            self._progress = _Progress(self._progress.epoch)
 
     def _batches(self, worker: Share) -> Iterator[Any]:
         """The batches of one of several processes that share this loader's part."""
@@ -179,7 +186,7 @@ class Loader:
                 f"this state is of worker {before.worker.number} of {before.worker.total}, and cannot be resumed by "
                 f"worker {worker.number} of {worker.total}; keep the DataLoader's num_workers as it was"
             )
-        self._progress = _Progress(before.epoch, worker, position=start)
+        before.begin(worker, start)
         reader = self._source.reader
         on_loss = reader._start_pass()[1] if reader else None
         mixer = Mixer(self._plan, before.epoch, worker, self._source.limit, on_loss, self._threads)
@@ -219,12 +226,18 @@ class Loader:
 
 @dataclass
 class _Progress:
-    """How far one iteration has come. One that `is_to_be_resumed` was loaded, and no iteration has taken it up yet."""
+    """How far an epoch has come. One that `is_to_be_resumed` was loaded, and no iteration has taken it up yet.
+
+    All iterations of the epoch share it, so a look at a first batch does not freeze the position of the training loop.
+    """
 
     epoch: int
     worker: Share = WHOLE
     position: Position = START
     is_to_be_resumed: bool = False
+
+    def begin(self, worker: Share, position: Position) -> None:
+        self.worker, self.position, self.is_to_be_resumed = worker, position, False
 
     def follow(
         self, results: Generator[tuple[Any, Position], None, None], source: Generator[Any, None, None]
@@ -253,6 +266,8 @@ def _open(source: Source | Dataset, even: bool, options: dict[str, Any]) -> _Ope
     if isinstance(source, Reader):
         raise TypeError("give the loader the Reader's source and options, not the Reader")
     if not even:
+        if "index" in options:
+            raise TypeError("index is used only with even=True; without that, a loader needs none")
         return _open_sized(Reader(source, **options))
     if options.pop("on_error", "raise") != "raise":
         raise ValueError("even=True counts on every record, so on_error must be 'raise'; `lighttfr repair` mends files")

@@ -90,6 +90,12 @@ class StreamingDataset(torch.utils.data.IterableDataset[Any]):
         self._epoch = torch.tensor(_NEVER_SET).share_memory_()  # type: ignore[no-untyped-call]
         self._position_holder = torch.tensor(_ANY).share_memory_()  # type: ignore[no-untyped-call]
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A spawned worker gets the shared memory itself. Any other copy needs its own, for its own workers."""
+        self.__dict__.update(state)
+        self._epoch.share_memory_()
+        self._position_holder.share_memory_()
+
     def set_epoch(self, epoch: int) -> None:
         """Call this before each epoch, on every rank, to get another order."""
         self._loader.set_epoch(_int_if_float(epoch))
@@ -162,6 +168,10 @@ def collate(examples: Sequence[Mapping[str, Any]], *, pad: Any = 0) -> dict[str,
     Features that vary in length, or that some examples lack, are padded as by `lighttfr.Loader`, and get a
     "<name>:mask". Text becomes lists, and times become int64 counts of their unit.
     """
+    if isinstance(examples, Mapping):
+        raise TypeError("collate takes a list of examples; with batch_size=None, give the DataLoader no collate_fn")
+    if not all(isinstance(example, Mapping) for example in examples):
+        raise TypeError("collate takes examples that are dicts; make a pair such as (x, y) from the batch instead")
     columns = Padding(pad, None, _PaddingLoader._default_fill).apply(*stack(examples))
     batch: dict[str, Any] = _to_tensors(columns, is_to_be_sent=torch.utils.data.get_worker_info() is not None)
     return batch

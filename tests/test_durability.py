@@ -49,6 +49,17 @@ def test_append_creates_and_continues(tmp_path, name):
         assert len(set(inodes)) == 1, "a file that was appended to once is continued in place"
 
 
+@pytest.mark.parametrize("name", ["log.gz", "log.zz"])
+@pytest.mark.parametrize("level", range(10))
+def test_append_at_every_level(tmp_path, name, level):
+    path = tmp_path / name
+    lighttfr.save(path, {"id": [0]}, compression_level=level)
+    lighttfr.save(path, {"id": [1]}, compression_level=level, mode="a")
+    rewritten = path.stat().st_ino
+    lighttfr.save(path, {"id": [2]}, compression_level=level, mode="a")
+    assert (ids(path), path.stat().st_ino) == ([0, 1, 2], rewritten)
+
+
 def test_save_appends(path):
     for numbers in ([0, 1], [2]):
         lighttfr.save(path, {"id": numbers}, mode="a")

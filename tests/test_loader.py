@@ -304,6 +304,25 @@ def test_resuming_where_reads_end_elsewhere_than_before(path, monkeypatch):
     assert ids(loader) == list(range(350, 400))
 
 
+def test_a_look_at_a_first_batch_does_not_freeze_the_state(path):
+    lighttfr.save(path, {"id": np.arange(40)})
+    loader, resumed = Loader(path, 10, shuffle=40), Loader(path, 10, shuffle=40)
+    batches = iter(loader)
+    next(batches), next(iter(loader)), next(batches)
+    resumed.load_state_dict(loader.state_dict())
+    assert ids(resumed) == ids(batches) == ids(loader)[20:]
+
+
+def test_a_state_of_files_that_are_newer_than_the_loader(path):
+    lighttfr.save(path, {"id": np.arange(5)})
+    older = Loader(path, 4)
+    lighttfr.save(path, {"id": np.arange(7)})
+    newer = Loader(path, 4)
+    next(iter(newer))
+    older.load_state_dict(newer.state_dict())
+    assert ids(older) == [4, 5, 6]
+
+
 def test_a_state_counts_for_one_iteration_of_its_epoch(path):
     lighttfr.save(path, {"id": np.arange(40)})
     loader = Loader(path, 10, shuffle=40)
@@ -388,6 +407,13 @@ def test_a_fill_value_and_a_length_for_each_name(uneven):
     assert (batch["pair"].tolist(), batch["pair:mask"].tolist()) == ([[1, 2, 0], [3, 4, 0]], [[1, 1, 0]] * 2)
     assert batch["words"].tolist() == [["a", "<pad>"], ["b", "c"]]
     assert isinstance(batch["boxes"], Ragged)
+
+
+def test_a_number_does_not_pad_bools_with_true(path):
+    lighttfr.save(path, {"attend": [np.ones(2, bool), np.ones(1, bool)]})
+    assert next(iter(Loader(path, 2, pad=0)))["attend"].tolist() == [[True, True], [True, False]]
+    with pytest.raises(lighttfr.SchemaError, match="bool cannot hold the fill value -100; pad takes a dict"):
+        next(iter(Loader(path, 2, pad=-100)))
 
 
 def test_an_empty_source_takes_any_names_to_pad(path):
@@ -500,6 +526,7 @@ def test_mistakes(uneven, options, message):
         ({"pad": True}, TypeError, "pad is the fill value"),
         ({"pad": False}, TypeError, "pad is the fill value"),
         ({"num_workers": 2}, TypeError, "no option 'num_workers'; a DataLoader takes"),
+        ({"index": False}, TypeError, "only with even=True"),
         ({"part": ("0", "2")}, ValueError, "as integers"),
     ],
 )

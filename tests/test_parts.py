@@ -45,6 +45,21 @@ def test_parts_of_a_damaged_file(path):
         assert found == payloads[: position // 21] + payloads[position // 21 + 1 :]
 
 
+@pytest.mark.filterwarnings("ignore::lighttfr.TFRecordWarning")
+@pytest.mark.parametrize("records", [3, 9])
+@pytest.mark.parametrize("missing", [1, 100, 500])
+@pytest.mark.parametrize("torn_tail", [b"", header(99)], ids=["whole", "torn"])
+def test_bytes_that_are_missing_from_a_record_cost_no_other(path, records, missing, torn_tail):
+    whole = frame(*[lighttfr.encode({"id": number, "pad": b"x" * 600}) for number in range(records)])
+    hole = len(whole) // records + 50
+    path.write_bytes(whole[:hole] + whole[hole + missing :] + torn_tail)
+    intact = [0, *range(2, records)]
+    for count in range(1, 20):
+        assert [one["id"] for part in Reader(path, on_error="skip").split(count) for one in part] == intact
+        loader = lighttfr.Loader(path, 1, shuffle=100, seed=count, on_error="skip")
+        assert sorted(batch["id"][0] for batch in loader) == intact
+
+
 def test_a_file_object_and_more_parts_than_records():
     shares = [list(RecordReader(io.BytesIO(frame(b"a", b"b")), part=(n, 5))) for n in range(5)]
     assert sorted(payload for share in shares for payload in share) == [b"a", b"b"]

@@ -97,3 +97,12 @@ def test_empty_object_arrays_go_with_str():
     empty, word = np.array([], object), np.array(["a"], object)
     assert loaded(written([{"s": word}, {"s": empty}], schema=STEPS))["s"].to_list() == [["a"], []]
     assert decode(encode({"s": [word, empty]}, schema=STEPS))["s"].to_list() == [["a"], []]
+
+
+@pytest.mark.parametrize("reader", [Reader, lighttfr.Dataset])
+def test_saving_a_reader_keeps_its_feature_lists(path, reader):
+    examples = [{"id": 0, "s": np.ones((2, 3), np.float32)}, {"id": 1}, {"id": 2, "s": np.zeros((1, 3), np.float32)}]
+    lighttfr.save(path, iter(examples), schema=STEPS)
+    copied = io.BytesIO()
+    lighttfr.save(copied, reader(path))
+    assert copied.getvalue() == path.read_bytes()

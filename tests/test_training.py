@@ -1,5 +1,6 @@
 """The real PyTorch, the real torchdata and the real Grain."""
 
+import copy
 import json
 import sys
 import traceback
@@ -58,8 +59,10 @@ def test_ranks_seeds_and_epochs(source, data, even):
     assert epoch(1) != shares == epoch(0) != epoch(0, seed=1)
 
 
-def test_persistent_workers_see_the_epoch(source, data):
+@pytest.mark.parametrize("is_copy", [False, True])
+def test_persistent_workers_see_the_epoch(source, data, is_copy):
     stream = lighttfr.torch.StreamingDataset(source, shuffle=50, even=True)
+    stream = copy.deepcopy(stream) if is_copy else stream
     loader = data.DataLoader(stream, batch_size=100, num_workers=2, persistent_workers=True)
     first = ids(loader)
     stream.set_epoch(1)
@@ -238,6 +241,12 @@ def test_collate_takes_steps_and_plain_values(data):
     assert batch["steps"].tolist() == [[[1, -1], [2, 3]], [[4, -1], [-1, -1]]]
     assert batch["steps:mask"].tolist() == (batch["steps"] > 0).tolist()
     assert (batch["n"].tolist(), str(batch["n"].dtype)) == ([[0], [7]], "torch.int64")
+
+
+@pytest.mark.parametrize(("examples", "advice"), [({"x": 1}, "batch_size=None"), ([(np.ones(2), 0)], "dicts")])
+def test_collate_says_what_it_takes(data, examples, advice):
+    with pytest.raises(TypeError, match=advice):
+        lighttfr.torch.collate(examples)
 
 
 def test_transform_runs_in_the_worker_on_padded_arrays(awkward, data):

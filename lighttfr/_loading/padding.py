@@ -74,6 +74,9 @@ def _holds_arrays(column: Any) -> bool:
 
 def _fitting(fill: Any, dtype: np.dtype[Any], is_str: bool) -> Any:
     """The fill value for one column. One value serves features of all kinds: a number means empty text."""
+    if dtype.kind == "b" and fill not in (None, 0, 1):
+        # NumPy would make it True.
+        raise ValueError(f"bool cannot hold the fill value {fill!r}")
     if dtype.kind != "O":
         return 0 if fill is None else fill
     if isinstance(fill, str):

@@ -19,6 +19,8 @@ Level: TypeAlias = int | Literal["fast"] | None
 # What every flush ends with. The stream can be continued from just after it.
 SYNC_MARKER = b"\x00\x00\xff\xff"
 _EMPTY_LAST_BLOCK = b"\x03\x00"
+# The most bytes between a member's last flush and its end: an empty stored block, and gzip's trailer.
+LONGEST_ENDING = 5 + 8
 
 # A negative size of the window asks for a stream with no header.
 _RAW_STREAM = -15

@@ -10,7 +10,7 @@ from typing import Any
 
 from .._errors import CorruptRecordError, Loss, TFRecordError, warn
 from .compression import choose
-from .deflating import SYNC_MARKER, Deflater, Effort, Level
+from .deflating import LONGEST_ENDING, SYNC_MARKER, Deflater, Effort, Level
 from .files import AnyFile, File, OpenFile
 from .outputs import AtomicOutput, LocalOutput
 from .scan import Block, ignore, scan
@@ -140,12 +140,26 @@ def _flush_point(file: File, deflater: Deflater) -> int | None:
     end = end_of_data(file)
     with file.open() as stream:
         start: int = stream.seek(max(0, end - _FLUSH_SEARCH))
-        marker: int = stream.read(end - start).rfind(SYNC_MARKER)
-        point = start + marker + len(SYNC_MARKER)
-        stream.seek(0)
-        # Small pieces, because each may inflate a thousandfold.
-        pieces: Iterator[bytes] = (stream.read(min(8192, point - at)) for at in range(0, point, 8192))
-        return point if marker >= 0 and deflater.can_continue(pieces) else None
+        for marker_end in _last_markers(stream.read(end - start)):
+            point = start + marker_end
+            stream.seek(0)
+            # Small pieces, because each may inflate a thousandfold.
+            pieces: Iterator[bytes] = (stream.read(min(8192, point - at)) for at in range(0, point, 8192))
+            if deflater.can_continue(pieces):
+                return point
+    return None
+
+
+def _last_markers(tail: bytes) -> Iterator[int]:
+    """Where the last flush may end, latest first.
+
+    A member's ending can hold the bytes of a flush too: at level 0 its last block does, and by chance its trailer.
+    """
+    marker = tail.rfind(SYNC_MARKER)
+    earliest = max(0, marker - LONGEST_ENDING)
+    while marker >= 0:
+        yield marker + len(SYNC_MARKER)
+        marker = tail.rfind(SYNC_MARKER, earliest, marker)
 
 
 def _rewrite(file: File, locked: LocalOutput, deflater: Deflater) -> None:

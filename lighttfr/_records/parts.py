@@ -252,23 +252,33 @@ class _CutFinder:
         if self._is_remote:
             self._effort = self._effort_in_a_store(offset)
         known = self._follow(0, offset, self._effort.exact_steps)
-        if known >= offset:
+        # In a store, it would cost each cut a request to look.
+        if known >= offset and (self._is_remote or self._is_boundary(known)):
             return known
         found = self._search(offset)
         proof = min(found + self._effort.proof, self._size)
         if found < self._size and self._follow(found, proof) >= proof:
             return found
-        known = self._follow(known, offset)
-        # If damage bars the way from the start too, the header that was found is the best there is.
-        return known if known >= offset else found
+        if known < offset:
+            known = self._follow(known, offset)
+        # If damage bars the way from the start or leads it astray, the header that was found is the best there is.
+        return known if known >= offset and self._is_boundary(known) else found
 
     def _effort_in_a_store(self, offset: int) -> _Effort:
         """Each read is a request there, so the effort is fitted to the size of the first record."""
-        header = read_range(self._stream, 0, HEADER)
-        record = OVERHEAD + ((read_length(header) or 0) if len(header) == HEADER else 0)
+        record = OVERHEAD + (self._length_at(0) or 0)
         steps, _, stretch = _IN_A_STORE
         can_reach_exactly = offset <= steps * record or offset <= stretch
         return _Effort(steps if can_reach_exactly else 0, _proof_for(record, _IN_A_STORE), stretch)
+
+    def _is_boundary(self, position: int) -> bool:
+        """Where bytes are missing from a record, its length leads into the middle of a later one."""
+        return position == self._size or self._length_at(position) is not None
+
+    def _length_at(self, position: int) -> int | None:
+        """The length of the payload, if a sound header is at this position."""
+        header = read_range(self._stream, position, HEADER)
+        return read_length(header) if len(header) == HEADER else None
 
     def _follow(self, position: int, goal: int, steps: int | None = None) -> int:
         """The first frame boundary at or after `goal`, or the last that could be reached."""

@@ -150,9 +150,14 @@ def resolve(source: Any, storage_options: StorageOptions | None = None) -> list[
     return [file for files in resolved for file in files]
 
 
+def is_reader(value: Any) -> bool:
+    """Whether this is a `Reader` or a `Dataset`."""
+    return hasattr(type(value), "paths") and hasattr(type(value), "schema")
+
+
 def check_is_no_reader(source: Any) -> None:
     """A reader or dataset is iterable, so its examples would be taken for a list of names."""
-    if hasattr(type(source), "paths") and hasattr(type(source), "schema"):
+    if is_reader(source):
         raise TypeError("a source names files, but this reads them already; use it as it is, or pass its `paths`")
 
 
