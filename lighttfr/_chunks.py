@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._errors import SchemaError, TFRecordError, list_names, locate
+from ._records.sources import is_reader
+from ._schema.values import as_value
 from ._write.inputs import as_example, is_example, is_frame, named_columns
 
 _CHUNK_BYTES = 1 << 23
@@ -38,6 +40,8 @@ def chunks_of(data: Any) -> Iterator[Chunk]:
         yield Chunk(columns)
     elif isinstance(data, Mapping):
         yield from _from_hdf5(named_columns(data))
+    elif is_reader(data):
+        yield from _from_items(_with_feature_lists(data))
     elif _has(data, "collect_batches"):
         # A Polars LazyFrame.
         yield from _from_items(data.collect_batches())
@@ -104,6 +108,20 @@ def _from_items(items: Iterable[Any]) -> Iterator[Chunk]:
             yield from chunks_of(item)
         else:
             yield Chunk(_example_at(index, item), is_example=True)
+
+
+def _with_feature_lists(reader: Any) -> Iterator[dict[str, Any]]:
+    """An example does not show which of its arrays are feature lists. Its reader's schema does, once it has one."""
+    names: set[str] = set()
+    feature_lists: set[str] = set()
+    for example in iterate(reader):
+        if not names.issuperset(example):
+            names.update(example)
+            feature_lists = {name for name, field in reader.schema.items() if field.sequence}
+        for name in feature_lists.intersection(example):
+            if value := as_value(example[name], is_sequence=True):
+                example[name] = value._replace(sequence=True)
+        yield example
 
 
 def _example_at(index: int, item: Any) -> dict[str, Any]:

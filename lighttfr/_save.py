@@ -20,11 +20,10 @@ from ._records.deflating import Effort
 from ._records.names import Shard, split_suffix
 from ._records.opening import open_sink
 from ._records.sink import Records, Sink
-from ._records.sources import Target, is_reader
+from ._records.sources import Target
 from ._records.spool import Spool
 from ._records.targets import check_all_absent
 from ._records.urls import StorageOptions, check_is_no_bare_bucket, is_name, name_as_text, options_for
-from ._schema.field import Field, Schema, check_schema
 from ._secrets import hide_secrets
 from ._write.encoder import Encoder, warn_of_unused_names
 
@@ -55,8 +54,6 @@ def save(
     if data is not None and columns is not None:
         raise TypeError("`columns` is another name for `data`; pass only one of them")
     data = columns if data is None else data
-    if is_reader(data):
-        settings = settings._replace(schema=_with_feature_lists(settings.schema, data.schema))
     is_file_object = hasattr(path, "write")
     targets = [path] if shards is None else shard_paths(path, shards, compression=compression)  # type: ignore[arg-type]
     # The names of shards are plain strings, which bring no options of their own.
@@ -84,11 +81,6 @@ def save(
     except TFRecordError as error:
         raise locate(error, path=name) from error.__cause__
     warn_of_unused_names(encoder.unused_names(), name)
-
-
-def _with_feature_lists(declared: Schema | None, read: Schema) -> Schema:
-    """An example does not show which of its arrays were feature lists, but its reader's schema does."""
-    return {name: Field(sequence=True) for name, field in read.items() if field.sequence} | check_schema(declared)
 
 
 def _write_files(

@@ -9,6 +9,7 @@ import pytest
 
 import lighttfr
 from lighttfr import Field
+from lighttfr.cli import main
 from lighttfr.codegen import tf_parser
 
 SHAPES = [None, (), (2, 3), (0,), (None,), (None, 2), (None, None), (None, 2, None), ("height", 3), "sizes"]
@@ -54,6 +55,18 @@ def test_a_feature_with_no_one_dtype_is_left_out_with_a_comment():
     source = tf_parser({"mixed": Field()})
     assert '# "mixed" is left out' in source
     assert "mixed" not in ast.unparse(ast.parse(source))
+
+
+@pytest.mark.filterwarnings("default::lighttfr.TFRecordWarning")
+def test_the_command_leaves_out_a_feature_of_two_encodings(tmp_path, capsys):
+    for encoding in ("raw", "tensor"):
+        lighttfr.save(
+            tmp_path / encoding, {"id": [1], "x": np.ones((1, 3), np.uint8)}, schema={"x": Field(encoding=encoding)}
+        )
+    assert main(["schema", str(tmp_path), "--tf"]) == 0
+    parser, warning = capsys.readouterr()
+    assert '"id"' in parser and '"x"' not in parser
+    assert "leaves out 'x', whose encoding differs" in warning
 
 
 @pytest.mark.parametrize("schema", ["data.tfrecord", {"x": "float32"}])

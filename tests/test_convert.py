@@ -1,5 +1,6 @@
 """`convert` and `describe` as plain functions, and what they promise about targets and the order of sources."""
 
+import gzip
 import io
 import json
 import os
@@ -191,3 +192,33 @@ def test_an_argument_of_the_wrong_type_is_named(arguments, message):
 def test_sources_may_be_any_iterable():
     assert describe(Path().glob("*.tfrecord"))["records"] == 10
     assert convert(Path().glob("*.tfrecord"), "b.tfrecord").files == [("b.tfrecord", 10)]
+
+
+@pytest.mark.parametrize("named", [".", "*.tfrecord"])
+def test_a_second_run_that_reads_its_own_target_warns(named):
+    convert(named, "a.tfrecord", force=True)
+    convert(named, "all.tfrecord", force=True)
+    convert(["a.tfrecord", "all.tfrecord"], "all.tfrecord", force=True)
+    with pytest.warns(lighttfr.TFRecordWarning, match="all.tfrecord' was also read"):
+        assert convert(named, "all.tfrecord", force=True).files[0].records == 30
+
+
+@pytest.mark.parametrize("name", ["a.npz.gz", "a.parquet.gz", "a.jsonl.zz"])
+def test_a_compressed_name_of_another_format_gets_no_records(name):
+    with pytest.raises(OptionError, match="name it with target_format="):
+        convert("a.tfrecord", name)
+    assert convert("a.tfrecord", name, target_format="tfrecord").files[0].records == 10
+
+
+def test_parquet_as_pandas_names_it():
+    parquet = pytest.importorskip("pyarrow.parquet")
+    convert("a.tfrecord", "a.parquet.gzip")
+    assert parquet.read_table("a.parquet.gzip")["id"].to_pylist() == list(range(10))
+    assert convert("a.parquet.gzip", "b.tfrecord").files[0].records == 10
+
+
+@pytest.mark.parametrize("content", [b'{"id": 1}', gzip.compress(b'{"id": 1}')[:-9]], ids=["plain", "cut"])
+def test_json_that_is_no_whole_gzip_file_is_named(content):
+    Path("rows.jsonl.gz").write_bytes(content)
+    with pytest.raises(lighttfr.TFRecordError, match=r"rows\.jsonl\.gz: it cannot be read as gzip"):
+        convert("rows.jsonl.gz", "b.tfrecord")

@@ -125,6 +125,8 @@ def test_a_wrong_edit_writes_nothing(options, code, message):
         ("big>-1", [0, 1, 2, 3]),
         ("single==0.1", [0]),
         ("single<1e300", [0, 1, 2]),
+        ("single<1" + "0" * 400, [0, 1, 2]),
+        ("seconds==1700000001", [0]),
         ("single!=nan", [0, 1, 2]),
         ("flag==true", [0, 3]),
         ("some!=5", [2]),
@@ -142,6 +144,7 @@ def test_conditions(condition, expected):
         "id": range(4),
         "big": np.array([2**53, 2**53 + 1, 0, 2**64 - 1], np.uint64),
         "single": np.array([0.1, 0.2, 0.3, np.nan], np.float32),
+        "seconds": np.array([1700000001, 0, 1, 2], np.float32),
         "flag": [True, False, False, True],
         "some": [None, 5, 6, None],
         "list": Ragged(np.array([5, 7]), [0, 0, 1, 1, 2]),
@@ -244,6 +247,13 @@ def test_lists_in_lists_of_parquet_are_judged_by_all_rows(monkeypatch, gap):
     lighttfr.save("whole", table)
     assert run("diff out whole") == ""
     assert lighttfr.load("out")["x"][2].to_list() == [[1], [2, 3]]
+
+
+def test_a_condition_does_not_depend_on_the_order_of_the_sources():
+    lighttfr.save("single", {"x": np.full(5000, 0.1, np.float32)})
+    lighttfr.save("double", {"x": [0.1]})
+    for sources in (["single", "double"], ["double", "single"]):
+        assert convert(sources, "out", where="x==0.1", force=True).files[0].records == 1
 
 
 def test_a_function_sees_late_features_in_every_batch():

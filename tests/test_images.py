@@ -85,6 +85,12 @@ def test_a_folder_without_classes_says_what_is_expected(tmp_path, name):
         lighttfr.convert(tmp_path / "flat", tmp_path / "out.tfrecord")
 
 
+def test_a_folder_of_images_that_holds_an_earlier_result(folder, path):
+    lighttfr.convert(folder, folder / "earlier.tfrecord", n=1)
+    with pytest.warns(lighttfr.TFRecordWarning, match="only its TFRecord files are read.*images or tfrecord"):
+        assert lighttfr.convert(folder, path).files[0].records == 1
+
+
 def test_command_counts_by_split_and_class(folder, tmp_path, capsys):
     (tmp_path / "labels.json").write_text('{"cat": 4, "dog": 5}')
     options = ["--split", "train=0.6,val=0.4", "--shuffle", "--resize", "8", "--labels", str(tmp_path / "labels.json")]

@@ -189,6 +189,21 @@ def test_arrow_tables_and_streams(table, monkeypatch):
         saved(table.from_pydict({"hour": [time(1)]}))
 
 
+@pytest.mark.parametrize("permutation", [None, [2, 0, 1]])
+@pytest.mark.parametrize("second", [list(range(24, 48)), None])
+def test_a_column_of_arrow_tensors_is_as_in_a_table(permutation, second):
+    pa, pd = pytest.importorskip("pyarrow"), pytest.importorskip("pandas")
+    kind = pa.fixed_shape_tensor(pa.int32(), (2, 3, 4), permutation=permutation)
+    tensors = pa.ExtensionArray.from_storage(kind, pa.array([list(range(24)), second], kind.storage_type))
+    table = pa.table({"x": tensors})
+    for column in (
+        tensors,
+        pa.chunked_array([tensors[:1], tensors[1:]]),
+        table.to_pandas(types_mapper=pd.ArrowDtype)["x"],
+    ):
+        assert saved({"x": column}) == saved(table)
+
+
 def test_lists_in_lists_are_judged_by_the_whole_table(monkeypatch):
     pa = pytest.importorskip("pyarrow")
     monkeypatch.setattr("lighttfr._chunks._CHUNK_BYTES", 1)

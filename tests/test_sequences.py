@@ -100,8 +100,10 @@ def test_empty_object_arrays_go_with_str():
 
 
 @pytest.mark.parametrize("reader", [Reader, lighttfr.Dataset])
-def test_saving_a_reader_keeps_its_feature_lists(path, reader):
-    examples = [{"id": 0, "s": np.ones((2, 3), np.float32)}, {"id": 1}, {"id": 2, "s": np.zeros((1, 3), np.float32)}]
+@pytest.mark.parametrize("before", [0, 1000])
+def test_saving_a_reader_keeps_its_feature_lists(path, reader, before):
+    examples = [{"id": 0}] * before
+    examples += [{"id": 0, "s": np.ones((2, 3), np.float32)}, {"id": 1}, {"id": 2, "s": np.zeros((1, 3), np.float32)}]
     lighttfr.save(path, iter(examples), schema=STEPS)
     copied = io.BytesIO()
     lighttfr.save(copied, reader(path))

@@ -151,6 +151,14 @@ def test_every_command_takes_a_split(folder, run, tmp_path):
     assert "float64 (2, 2)" in (tmp_path / "page.html").read_text("utf-8")
 
 
+def test_json_like_a_folder_keeps_its_types(tmp_path):
+    tfds.save(tmp_path / "d", {"train": {"w": np.arange(3) / 7, "flag": [True, False, True]}}, name="d")
+    lighttfr.convert(tmp_path / "d", tmp_path / "d.jsonl")
+    lighttfr.convert(tmp_path / "d.jsonl", tmp_path / "copy", like=tmp_path / "d")
+    copy = lighttfr.load(tmp_path / "copy")
+    assert (copy["w"].tolist(), copy["flag"].dtype) == ([0, 1 / 7, 2 / 7], bool)
+
+
 def test_convert(folder, run, tmp_path):
     run("convert", folder, tmp_path / "copy.tfrecord", "--split-name", "test", "--features", "grid")
     assert list(lighttfr.load(tmp_path / "copy.tfrecord")) == ["grid/shape", "grid/value"]

@@ -7,6 +7,7 @@ dtype decides whether it is a number, a time or a string.
 import math
 import operator
 import re
+import sys
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -167,9 +168,9 @@ def _time_counts(times: Any) -> list[float]:
 
 def _rounded(number: float, dtype: Any) -> float:
     """The number as a feature of this dtype would store it, so that `==0.1` finds a float32 0.1."""
-    if isinstance(number, int):
+    if abs(number) > sys.float_info.max:
         return number
     with np.errstate(over="ignore", under="ignore"):
-        rounded = float(np.array(number).astype(dtype))
+        rounded = float(np.array(float(number)).astype(dtype))
     is_out_of_range = math.isinf(rounded) or rounded == 0
     return number if is_out_of_range else rounded

@@ -246,6 +246,7 @@ def _write_drafts(input_: _Input, edits: Edits, output: _Output, targets: Target
         edited = EditedRecords(sources, edits, progress)
         if output.format == "tfrecord":
             files = distribution.write(edited, progress)
+            targets.warn_if_read_among(records)
         elif edits.only_selects_features:
             files = [_export(sources, edits.features, output, targets, progress)]
         else:

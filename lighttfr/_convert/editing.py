@@ -17,6 +17,7 @@ from .. import SchemaError, TFRecordError
 from .._errors import locate
 from .._records.scan import Block
 from .._schema.companions import STEPS, SUFFIXES, can_have_companions, name_of_feature_list, owner_of
+from .._schema.field import dtype_name
 from .._wire.rekey import NewKeys, rekey
 from .columns import Columns, Scan, rows_in
 from .conditions import Condition
@@ -179,17 +180,28 @@ def _test_records(sources: Sources, edits: Edits, progress: Progress) -> bytearr
     scan = Scan(sources, edits.tested_features, progress)
     if edits.tested_features is None:
         scan.settle_schema()
+    with scan.reader:
+        dtypes_before = _dtypes_of(scan)
+        mask = _test_batches(scan, edits)
+        # A number is rounded to the feature's dtype, which must not depend on where in the source a record is.
+        return mask if _dtypes_of(scan) == dtypes_before else _test_batches(scan, edits)
+
+
+def _dtypes_of(scan: Scan) -> dict[str, str | None]:
+    return {name: dtype_name(known) for name, known in scan.reader.schema.items()}
+
+
+def _test_batches(scan: Scan, edits: Edits) -> bytearray:
     mask = bytearray()
     matches = 0
-    with scan.reader:
-        for batch in scan:
-            if not batch:
-                raise SchemaError("the records have no features for a condition to test")
-            meets_all = np.logical_and.reduce([_mask_from(test, batch) for test in edits.where])
-            mask += meets_all.tobytes()
-            matches += int(meets_all.sum())
-            if edits.limit is not None and matches >= edits.limit:
-                break
+    for batch in scan:
+        if not batch:
+            raise SchemaError("the records have no features for a condition to test")
+        meets_all = np.logical_and.reduce([_mask_from(test, batch) for test in edits.where])
+        mask += meets_all.tobytes()
+        matches += int(meets_all.sum())
+        if edits.limit is not None and matches >= edits.limit:
+            break
     return mask
 
 

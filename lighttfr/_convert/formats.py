@@ -11,7 +11,8 @@ import re
 import shlex
 
 from .. import RecordReader, TFRecordError
-from .._records.compression import UNSUPPORTED_SUFFIXES
+from .._errors import warn
+from .._records.compression import SUFFIXES, UNSUPPORTED_SUFFIXES
 from .._records.names import FOREIGN_SUFFIXES, FORMAT_SUFFIXES, IMAGE_SUFFIXES, natural_order
 from .._records.sources import match_files
 from .._records.urls import StorageOptions, is_url, locate_path, without_query
@@ -75,6 +76,9 @@ def _format_by_suffix(location: Location, option: str) -> str:
     for file_format, suffixes in FORMAT_SUFFIXES.items():
         if name.endswith(suffixes):
             return file_format
+    inner_name, packed = os.path.splitext(name)
+    if packed in SUFFIXES and _format_by_suffix(inner_name, option) != "tfrecord":
+        raise UnknownFormatError(location, FILE_FORMATS, option)
     return "tfrecord"
 
 
@@ -96,13 +100,27 @@ def _is_image_folder(source: Location) -> bool:
     if not isinstance(source, str) or not os.path.isdir(source):
         return False
     subfolders = glob.glob(os.path.join(glob.escape(source), "*", ""))
-    if not subfolders and not any(name.lower().endswith(IMAGE_SUFFIXES) for name in os.listdir(source)):
+    if not subfolders and not _has_images(source):
         return False
-    try:
-        with RecordReader(source) as payloads:
-            return next(iter(payloads), None) is None
-    except TFRecordError:
+    if not _has_records(source):
         return True
+    if any(map(_has_images, subfolders)):
+        advice = "to choose, name the source's format: images or tfrecord"
+        warn(f"{source} has images in subfolders too, but only its TFRecord files are read; {advice}")
+    return False
+
+
+def _has_images(folder: str) -> bool:
+    names = glob.iglob(os.path.join(glob.escape(folder), "*"))
+    return any(name.lower().endswith(IMAGE_SUFFIXES) for name in names)
+
+
+def _has_records(folder: str) -> bool:
+    try:
+        with RecordReader(folder) as payloads:
+            return next(iter(payloads), None) is not None
+    except TFRecordError:
+        return False
 
 
 def _files_named_by(name: str, file_format: str, storage_options: StorageOptions | None) -> list[str]:

@@ -12,6 +12,7 @@ import base64
 import gzip
 import json
 import math
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
 from functools import cache
@@ -19,7 +20,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from .. import Field, Ragged, SchemaError, Writer
+from .. import Field, Ragged, SchemaError, TFRecordError, Writer
 from .._errors import list_names, locate, warn
 from .._records.names import is_gzip_name
 from .._schema.field import is_required
@@ -172,9 +173,12 @@ def _examples(sources: Sources, selection: Selection) -> Iterator[tuple[str, dic
     reads = cache(selection.reads)
     for name, stream in sources.files():
         text: Any = gzip.GzipFile(fileobj=stream, mode="rb") if is_gzip_name(name) else stream
-        read_objects = _objects_in_array if starts_array(text) else _objects_on_lines
-        for place, example in read_objects(text, name, decoder):
-            yield place, {key: value for key, value in example.items() if reads(key)}
+        try:
+            read_objects = _objects_in_array if starts_array(text) else _objects_on_lines
+            for place, example in read_objects(text, name, decoder):
+                yield place, {key: value for key, value in example.items() if reads(key)}
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise TFRecordError(f"it cannot be read as gzip: {error}", path=name) from None
 
 
 def _objects_in_array(stream: IO[bytes], name: str, decoder: json.JSONDecoder) -> Iterator[tuple[str, Any]]:

@@ -33,6 +33,9 @@ class Template:
         fields = scan.settle_schema()
         if not fields:
             raise TFRecordError("it has no features to take a schema from", path=next(iter(scan.reader.paths), None))
+        if sources.tfds:
+            # A copy has no features.json, so it needs companions to keep these types.
+            return Template(fields, frozenset())
         possible = {name + suffix for name in fields for suffix in SUFFIXES}
         with sources.blocks() as blocks:
             return Template(fields, frozenset(possible - search(blocks, possible)))

@@ -11,6 +11,8 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from .._errors import list_names, warn
+from .._records.sources import resolve
 from .._records.targets import check_replaceable, publish_file
 from .._records.urls import StorageOptions, is_url, locate_path
 from .._secrets import hide_in_path
@@ -79,6 +81,19 @@ class Targets:
             raise OptionError(f"{target} is the source; choose another target")
         check_replaceable(target, self._replace, self._storage_options)
 
+    def warn_if_read_among(self, sources: Sequence[Location]) -> None:
+        """A second run finds the targets of the first in a folder or by a pattern, and so repeats their records."""
+        paths = filter(None, map(_renamed_to, self._drafts))
+        replaced = {os.path.realpath(path) for path in paths if os.path.isfile(path)}
+        if not replaced:
+            return
+        for source in filter(_is_local_folder_or_pattern, sources):
+            read = {os.path.realpath(file.path) for file in resolve(source)}
+            # If all are replaced, the files are edited in place.
+            if read & replaced and read - replaced:
+                advice = "if it is from an earlier run, its records are repeated; write to another folder"
+                warn(f"the target {list_names(read & replaced, 3)} was also read as a part of {source}; {advice}")
+
     def __enter__(self) -> "Targets":
         return self
 
@@ -103,6 +118,11 @@ class Targets:
                 raise OSError(error.errno, error.strerror, os.path.dirname(path or "") or os.curdir) from None
             self._hidden_folders[parent] = self._cleanup.enter_context(hidden)
         return self._hidden_folders[parent]
+
+
+def _is_local_folder_or_pattern(source: Location) -> bool:
+    path = _renamed_to(source)
+    return path is not None and not os.path.isfile(path)
 
 
 def _renamed_to(target: Location) -> str | None:

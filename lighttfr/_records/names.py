@@ -24,7 +24,8 @@ FORMAT_SUFFIXES = {
     "jsonl": (*_JSON_LINES, *(suffix + packed for suffix in _JSON_LINES for packed in _GZIP_SUFFIXES)),
     "npy": (".npy",),
     "npz": (".npz",),
-    "parquet": (".parquet", ".parq", ".pq"),
+    # pandas's manual uses the last for Parquet that is compressed within.
+    "parquet": (".parquet", ".parq", ".pq", ".parquet.gzip"),
 }
 # Whoever names a file like this does not mean a TFRecord file.
 FOREIGN_SUFFIXES = (

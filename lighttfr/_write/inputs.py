@@ -295,6 +295,8 @@ def _from_pandas(series: Any) -> Any:
     """A pandas column as an array. NaN in a plain float column is a value; other missing values are masked."""
     if isinstance(series.dtype, np.dtype) and series.dtype != object:
         return series.to_numpy()
+    if _is_arrow_tensor(getattr(series.dtype, "pyarrow_dtype", None)):
+        return _from_arrow_or_polars(series.array.__arrow_array__())
     missing = np.asarray(series.isna())
     if getattr(series.dtype, "tz", None) is not None:
         # Asked for NumPy's dtype, pandas gives the times in UTC.
@@ -308,10 +310,28 @@ def _from_pandas(series: Any) -> Any:
 
 def _from_arrow_or_polars(series: Any) -> Any:
     """An Arrow or Polars column as an array, with its nulls masked."""
+    to_array = _tensors_as_array if _is_arrow_tensor(getattr(series, "type", None)) else as_array
     missing = np.asarray(series.is_null())
     if not missing.any():
-        return as_array(series)
-    return _with_gaps(as_array(series.filter(~missing)), missing)
+        return to_array(series)
+    return _with_gaps(to_array(series.filter(~missing)), missing)
+
+
+def _is_arrow_tensor(arrow_type: Any) -> bool:
+    return getattr(arrow_type, "extension_name", None) == "arrow.fixed_shape_tensor"
+
+
+def _tensors_as_array(tensors: Any) -> Array:
+    """NumPy alone would get each tensor as a flat list."""
+    whole = tensors.combine_chunks() if hasattr(tensors, "chunks") else tensors
+    return shape_arrow_tensors(as_array(whole.storage.flatten()), whole)
+
+
+def shape_arrow_tensors(values: Array, tensors: Any) -> Array:
+    """The flat values of an Arrow array of fixed-shape tensors, with a first axis of rows and then their own axes."""
+    stored = values.reshape(len(tensors), *tensors.type.shape)
+    order = tensors.type.permutation or range(stored.ndim - 1)
+    return stored.transpose(0, *(axis + 1 for axis in order))
 
 
 def _with_gaps(present: Array, missing: Array) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import Ragged, SchemaError, TFRecordError, decode
+from .._write.inputs import shape_arrow_tensors
 from ._dtypes import as_complex, from_flat, is_time, pa
 from ._notes import Note
 
@@ -194,9 +195,7 @@ def _values(array: Any, note: Note, level: int) -> Any:
     if array.null_count and not is_time(array.type, note.dtype):
         raise SchemaError("a list holds a null; only a whole record's value can be missing, so fill or drop it")
     if isinstance(array.type, pa.FixedShapeTensorType):
-        tensors = _values(array.storage.flatten(), note, level + 1).reshape(len(array), *array.type.shape)
-        order = array.type.permutation or range(tensors.ndim - 1)
-        return as_complex(tensors.transpose(0, *(axis + 1 for axis in order)), note.dtype)
+        return as_complex(shape_arrow_tensors(_values(array.storage.flatten(), note, level + 1), array), note.dtype)
     if not _is_list(array):
         return from_flat(array, note.dtype)
     values, splits = _values(array.flatten(), note, level + 1), _row_splits(array)

@@ -20,6 +20,7 @@ from .._convert.sources import Sources, is_pipe
 from .._convert.targets import Targets
 from .._convert.text import counted, printable
 from .._convert.tfds_folders import chosen_split
+from .._errors import list_names, warn
 from .._records.urls import index_name, is_url, without_query
 from ._tables import aligned, class_rows, differing_type_rows, fact_rows, feature_rows, value_rows
 from ._terminal import PROGRESS, STANDARD_STREAM, UsageError, say, sources_named, target_named, tell
@@ -124,11 +125,20 @@ def schema(arguments: Namespace) -> None:
     if arguments.tf:
         from ..codegen import tf_parser
 
-        lines = tf_parser(fields).rstrip("\n").split("\n")
+        lines = tf_parser(_without_mixed_encodings(fields, scan)).rstrip("\n").split("\n")
     else:
         entries = [f"    {name!r}: {field!r}," for name, field in fields.items()]
         lines = ["from lighttfr import Field", "", "schema = {", *entries, "}"]
     print("\n".join(map(printable, lines)))
+
+
+def _without_mixed_encodings(fields: dict[str, Field], scan: Scan) -> dict[str, Field]:
+    """A Field names one encoding, and a parser would misread the records that have another."""
+    types = scan.reader._tracker.schema.types
+    mixed = {name for name, seen in types.items() if seen.dtype is not None and seen.encoding is None}
+    if mixed:
+        warn(f"the parser leaves out {list_names(mixed)}, whose encoding differs between records; see `lighttfr info`")
+    return {name: field for name, field in fields.items() if name not in mixed}
 
 
 def verify(arguments: Namespace) -> int:
