@@ -91,7 +91,8 @@ _SUBMODULES = ("arrow", "codegen", "compat", "example_pb2", "images", "ray", "sp
 def _publish(name: str, item: _typing.Any) -> None:
     # Tracebacks and pickles then show the public name, which stays when files move.
     item.__module__ = __name__
-    globals()[name] = item
+    # Loading one name loads its module's others, and the program may have replaced one of those.
+    globals().setdefault(name, item)
 
 
 for _name in globals().keys() & __all__:

@@ -103,7 +103,7 @@ class Loss:
     cause: str
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "path", hide_in_path(self.path))
+        object.__setattr__(self, "path", hide_in_path(str(self.path)))
 
     def __str__(self) -> str:
         return f"{self.path}: {self.size} bytes at offset {self.offset}: {self.cause}"

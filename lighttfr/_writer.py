@@ -5,10 +5,11 @@ frames them and gets them to the file. A record is encoded in full before the bu
 nothing.
 """
 
+import atexit
 import sys
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from ._errors import StoreError, TFRecordError, locate, warn
@@ -18,7 +19,7 @@ from ._records.deflating import Effort
 from ._records.framing import check_size, size_limit
 from ._records.opening import open_sink
 from ._records.sources import Target
-from ._records.urls import StorageOptions
+from ._records.urls import StorageOptions, is_url
 from ._write.encoder import Encoder, warn_of_unused_names
 
 _Self = TypeVar("_Self", bound="BaseWriter")
@@ -30,7 +31,7 @@ class BaseWriter:
     def __init__(self, buffer: WriteBuffer, atomic: bool) -> None:
         self._buffer = buffer
         self._atomic = atomic
-        self._finalizer = weakref.finalize(self, _close_forgotten, buffer, atomic)
+        self._finalizer = weakref.finalize(self, _finalize, weakref.ref(self), buffer, atomic)
 
     @property
     def closed(self) -> bool:
@@ -61,8 +62,30 @@ class BaseWriter:
         self.close()
 
 
+def _finalize(writer: "weakref.ref[BaseWriter]", buffer: WriteBuffer, atomic: bool) -> None:
+    """Called when an open writer is collected, or among the exit handlers if it lives until then."""
+    # A later handler, such as that of `logging`, may still close it. An upload cannot wait: its client shuts down.
+    if atomic and writer() is not None and not is_url(buffer.path):
+        atexit.register(_AfterExitHandlers(lambda: _close_forgotten(buffer, atomic)))
+    else:
+        _close_forgotten(buffer, atomic)
+
+
+class _AfterExitHandlers:
+    """An exit handler that acts when `atexit` lets go of it, which is once all handlers have run."""
+
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._action = action
+
+    def __call__(self) -> None:
+        pass
+
+    def __del__(self) -> None:
+        self._action()
+
+
 def _close_forgotten(buffer: WriteBuffer, atomic: bool) -> None:
-    """Finish a writer that is collected, or is still open when the program ends."""
+    """Finish the file of a writer that nobody has closed."""
     if threading.current_thread().name == "fsspecIO":
         # The garbage collector got here on the very thread that an upload would wait for.
         threading.Thread(target=_close_forgotten, args=(buffer, atomic)).start()

@@ -300,3 +300,11 @@ def test_a_shape_of_unknown_rank():
     with pytest.raises(ValueError, match="must be known"):
         tf.io.parse_single_example(b"", {"x": tf.io.FixedLenFeature(shape, tf.int64)})
     assert tf.TensorShape(3) == [3]
+
+
+def test_a_closed_iterator_gives_no_more(tmp_path):
+    lighttfr.save(tmp_path / "a", {"x": [1, 2, 3]})
+    records = iter(tf.data.TFRecordDataset(tmp_path / "a"))
+    next(records)
+    records.close()
+    assert list(records) == []

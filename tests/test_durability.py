@@ -276,6 +276,28 @@ def finish():
     assert lighttfr.load(tmp_path / "b.tfrecord")["x"].tolist() == [1, 2, 3]
 
 
+@pytest.mark.parametrize("closes", [True, False])
+def test_an_atomic_writer_waits_for_the_last_exit_handler(tmp_path, closes):
+    script = """
+import atexit, sys
+
+@atexit.register
+def finish():
+    writer.write({"id": 2})
+    if sys.argv[2] == "True":
+        writer.close()
+
+import lighttfr
+writer = lighttfr.Writer(sys.argv[1], atomic=True)
+writer.write({"id": 1})
+"""
+    complaints = python(script, tmp_path / "a.gz", closes).stderr
+    assert "Traceback" not in complaints and complaints.count("was never closed") == (not closes)
+    assert os.listdir(tmp_path) == (["a.gz"] if closes else [])
+    if closes:
+        assert ids(tmp_path / "a.gz") == [1, 2]
+
+
 @posix
 def test_a_forgotten_writer_finishes_at_exit_and_not_in_a_fork(tmp_path):
     script = """

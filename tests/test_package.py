@@ -130,6 +130,11 @@ def test_a_program_loads_only_the_direction_that_it_uses():
     assert "lighttfr._write" not in modules_loaded_by("lighttfr.Reader")
 
 
+def test_loading_a_name_leaves_one_that_the_program_has_replaced():
+    script = "import lighttfr; lighttfr.save = 'mine'; lighttfr.shard_paths; print(lighttfr.save)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "mine"
+
+
 def test_results_pickle_under_their_public_names(tmp_path):
     lighttfr.save(tmp_path / "a", {"x": [[1], [2, 3]]})
     script = "import lighttfr, pickle; print(pickle.dumps([lighttfr.load('a'), lighttfr.Reader('a').schema]))"

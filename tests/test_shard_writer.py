@@ -75,6 +75,22 @@ def test_recovers_and_numbers_on_after_uploads(tmp_path, name):
     assert lighttfr.load(told[1])["x"].dtype == np.float64
 
 
+@pytest.mark.parametrize(
+    ("name", "compression", "suffix"),
+    [("log.gzip", "infer", ".tfrecord"), ("log.tfrecord.deflate", "zlib", ".tfrecord.zz")],
+)
+def test_goes_on_under_the_names_that_version_1_0_gave(tmp_path, name, compression, suffix):
+    lighttfr.save(tmp_path / f"{name}-00000{suffix}", {"id": [0, 1]})
+    lighttfr.save(tmp_path / f"open{suffix}", {"id": [2]})
+    os.rename(tmp_path / f"open{suffix}", tmp_path / f".{name}-00001{suffix}.open")
+    (tmp_path / f".{name}{suffix}.count").write_bytes(b"%20d %20d\n" % (1, 1))
+    with ShardWriter(tmp_path / name, compression=compression) as log:
+        log.write({"id": 3})
+    assert visible(tmp_path) == [f"{name}-0000{number}{suffix}" for number in range(3)]
+    assert lighttfr.load(tmp_path)["id"].tolist() == [0, 1, 2, 3]
+    assert [example["id"] for example in lighttfr.follow(tmp_path / name, timeout=0)] == [0, 1, 2, 3]
+
+
 def test_an_open_shard_with_no_record_is_dropped(tmp_path):
     crash(tmp_path / "log", "log.write_batch({'id': range(4)})")
     with ShardWriter(tmp_path / "log") as log:

@@ -31,7 +31,7 @@ from .compression import SUFFIXES, Inflater, detect
 from .files import OpenFile
 from .framing import HEADER, MAX_RECORD_SIZE, OVERHEAD
 from .scan import Block, scan
-from .shard_folder import ShardFolder
+from .shard_folder import ShardFolder, continued_path
 from .sources import resolve
 from .system import OPEN_FILES_ARE_PINNED, read_at, when_not_in_use
 from .torn import is_merely_torn
@@ -103,6 +103,7 @@ def _poll(path: str) -> _Polls:
 def _find_shards(path: str) -> ShardFolder | None:
     if os.path.basename(path) in ("", os.curdir, os.pardir):
         return None
+    path = continued_path(path)
     # A writer that was told its compression adds the suffix for it.
     candidates = [ShardFolder(path, compression) for compression in dict.fromkeys([None, *SUFFIXES.values()])]
     for shards in candidates:

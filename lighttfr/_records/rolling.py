@@ -29,7 +29,7 @@ from .framing import OVERHEAD, Frames
 from .opening import Inspect, open_sink
 from .outputs import LocalOutput
 from .scan import ignore, scan
-from .shard_folder import Counts, ShardFolder
+from .shard_folder import Counts, ShardFolder, continued_path
 from .sink import Room, Sink
 from .system import delete, delete_unless_in_use, rename, sync_folder
 from .urls import check_slashes, is_url, locate_path, name_as_text
@@ -64,7 +64,7 @@ class RollingSink:
         if is_url(path):
             raise TFRecordError("shards roll in a local folder; upload each from on_shard", path=name_as_text(path))
         check_slashes(name_as_text(path))
-        _, self.path = locate_path(path)
+        self.path = continued_path(locate_path(path)[1])
         self._compression, self._effort = choose(compression, self.path), effort
         self.folder = ShardFolder(self.path, self._compression)
         self.limits = limits

@@ -13,6 +13,7 @@ import os
 import re
 from typing import NamedTuple
 
+from .compression import SUFFIXES
 from .names import split_suffix
 
 
@@ -59,3 +60,15 @@ class ShardFolder:
     def _numbers(self, prefix: str, ending: str) -> list[int]:
         pattern = re.compile(re.escape(prefix + self._stem) + r"-(\d{5,})" + re.escape(self._suffix + ending))
         return sorted(int(match[1]) for match in map(pattern.fullmatch, os.listdir(self.folder)) if match)
+
+
+def continued_path(path: str) -> str:
+    """The path whose names go on with the shards that version 1.0 began for `path`; otherwise `path` itself.
+
+    That version took ".gzip" and ".deflate" for part of the stem. Under other names, its open shard would stay hidden.
+    """
+    if path.lower().endswith((".gzip", ".deflate")):
+        for packed in ("", *SUFFIXES):
+            if os.path.exists(ShardFolder(older := f"{path}.tfrecord{packed}", None).counter_path):
+                return older
+    return path

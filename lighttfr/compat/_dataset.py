@@ -326,6 +326,10 @@ class DatasetIterator(Iterator[Any]):
         except StopIteration:
             raise OutOfRangeError("the dataset has no more elements") from None
 
+    def close(self) -> None:
+        """End the pass early, and let go of its files."""
+        self._elements = iter(())
+
     next = __next__
 
 
