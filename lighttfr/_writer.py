@@ -78,7 +78,7 @@ class _AfterExitHandlers:
         self._action = action
 
     def __call__(self) -> None:
-        pass
+        """Nothing yet: other handlers may be still to run, and `atexit` cannot put one last."""
 
     def __del__(self) -> None:
         self._action()

@@ -41,6 +41,11 @@ class Scan:
             pass
         return self.reader.schema
 
+    def names_of_mixed_encoding(self) -> set[str]:
+        """The features that had one dtype so far, but not one encoding. `reader.schema` does not show this."""
+        types = self.reader._tracker.schema.types
+        return {name for name, seen in types.items() if seen.dtype is not None and seen.encoding is None}
+
 
 @contextmanager
 def expecting_widening() -> Iterator[None]:

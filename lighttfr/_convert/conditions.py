@@ -168,6 +168,7 @@ def _time_counts(times: Any) -> list[float]:
 
 def _rounded(number: float, dtype: Any) -> float:
     """The number as a feature of this dtype would store it, so that `==0.1` finds a float32 0.1."""
+    # `float` refuses an integer of this size.
     if abs(number) > sys.float_info.max:
         return number
     with np.errstate(over="ignore", under="ignore"):

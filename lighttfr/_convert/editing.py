@@ -183,8 +183,10 @@ def _test_records(sources: Sources, edits: Edits, progress: Progress) -> bytearr
     with scan.reader:
         dtypes_before = _dtypes_of(scan)
         mask = _test_batches(scan, edits)
-        # A number is rounded to the feature's dtype, which must not depend on where in the source a record is.
-        return mask if _dtypes_of(scan) == dtypes_before else _test_batches(scan, edits)
+        if _dtypes_of(scan) != dtypes_before:
+            # A condition rounds its number to the feature's dtype. Test again, so that all records meet the final one.
+            mask = _test_batches(scan, edits)
+    return mask
 
 
 def _dtypes_of(scan: Scan) -> dict[str, str | None]:

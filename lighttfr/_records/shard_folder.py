@@ -69,6 +69,7 @@ def continued_path(path: str) -> str:
     """
     if path.lower().endswith((".gzip", ".deflate")):
         for packed in ("", *SUFFIXES):
-            if os.path.exists(ShardFolder(older := f"{path}.tfrecord{packed}", None).counter_path):
+            older = f"{path}.tfrecord{packed}"
+            if os.path.exists(ShardFolder(older, None).counter_path):
                 return older
     return path

@@ -134,8 +134,7 @@ def schema(arguments: Namespace) -> None:
 
 def _without_mixed_encodings(fields: dict[str, Field], scan: Scan) -> dict[str, Field]:
     """A Field names one encoding, and a parser would misread the records that have another."""
-    types = scan.reader._tracker.schema.types
-    mixed = {name for name, seen in types.items() if seen.dtype is not None and seen.encoding is None}
+    mixed = scan.names_of_mixed_encoding()
     if mixed:
         warn(f"the parser leaves out {list_names(mixed)}, whose encoding differs between records; see `lighttfr info`")
     return {name: field for name, field in fields.items() if name not in mixed}
